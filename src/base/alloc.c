@@ -1,0 +1,53 @@
+#include "base/alloc.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void (*failure_handler)(void);
+
+void alloc_on_failure(void (*handler)(void))
+{
+    failure_handler = handler;
+}
+
+void alloc_failed(void)
+{
+    if (failure_handler)
+        failure_handler();
+    fputs("launchtrace: out of memory\n", stderr);
+    exit(2);
+}
+
+static void *checked(void *memory)
+{
+    if (!memory)
+        alloc_failed();
+    return memory;
+}
+
+void *alloc_zeroed(size_t size)
+{
+    return checked(calloc(1, size ? size : 1));
+}
+
+void *alloc_resized(void *old, size_t size)
+{
+    return checked(realloc(old, size ? size : 1));
+}
+
+char *alloc_string(const char *text)
+{
+    return checked(strdup(text));
+}
+
+char *alloc_format(const char *format, ...)
+{
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return checked(length < 0 ? NULL : text);
+}

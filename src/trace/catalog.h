@@ -1,0 +1,83 @@
+/* The definitions of one process's trace, by id. A damaged trace may use any id, so every
+ * look-up answers with an empty definition rather than null. */
+#pragma once
+
+#include "base/array.h"
+#include "base/map.h"
+#include "trace/events.h"
+
+#include <stdbool.h>
+
+struct stack {
+    uint32_t function, flags;
+    size_t depth;
+    uint64_t *addresses;
+};
+
+struct kernel {
+    uint32_t flags;
+    const char *mangled;
+    char *name; /* demangled on first use */
+};
+
+struct graph {
+    struct graph_event definition;
+    ARRAY(struct graph_node_event) nodes;
+    bool prints; /* one of its kernels does */
+};
+
+struct stored_frames {
+    ARRAY(struct frame_event) frames;
+};
+
+/* A zeroed catalog is empty. */
+struct catalog {
+    struct process_event process;
+    ARRAY(char *) strings;
+    ARRAY(uint32_t) command;
+    ARRAY(struct module_event) modules;
+    ARRAY(struct stack) stacks;
+    ARRAY(struct kernel) kernels;
+    ARRAY(struct context_event) contexts;
+    ARRAY(struct stream_event) streams;
+    ARRAY(struct site) sites;
+    ARRAY(struct graph) graphs;
+    struct map frames; /* address -> struct stored_frames */
+};
+
+/* Keeps the event if it is a definition. Returns false for one whose id is out of turn. */
+bool catalog_add(struct catalog *catalog, const struct event *event);
+
+/* Defines a stack of one frame that has no address, such as a line in a kernel. It is for a
+ * catalog whose trace has been read to its end. */
+uint32_t catalog_add_place(struct catalog *catalog, const char *function, const char *file,
+                           uint32_t line);
+
+void catalog_free(struct catalog *catalog);
+
+/* Strings last as long as the catalog; the other results until the next catalog_add. */
+const char *catalog_string(const struct catalog *catalog, uint32_t id);
+const struct module_event *catalog_module(const struct catalog *catalog, uint32_t id);
+const struct stack *catalog_stack(const struct catalog *catalog, uint32_t id);
+const struct context_event *catalog_context(const struct catalog *catalog, uint32_t id);
+const struct stream_event *catalog_stream(const struct catalog *catalog, uint32_t id);
+const struct site *catalog_site(const struct catalog *catalog, uint32_t id);
+const struct graph *catalog_graph(const struct catalog *catalog, uint32_t id);
+const struct kernel *catalog_kernel(const struct catalog *catalog, uint32_t id);
+
+/* Demangled; empty if unknown. */
+const char *catalog_kernel_name(const struct catalog *catalog, uint32_t id);
+
+/* The CUDA function at the top of a stack. */
+const char *catalog_function(const struct catalog *catalog, uint32_t stack);
+
+const struct context_event *catalog_context_of(const struct catalog *catalog, uint32_t stream);
+
+/* 0 unless the work is a launch. */
+uint32_t catalog_kernel_of(const struct catalog *catalog, const struct work_event *work);
+
+/* Whether the site's kernel, or one of its graph's, can call printf. */
+bool catalog_site_prints(const struct catalog *catalog, const struct site *site);
+
+/* Null unless the trace holds this address's source position. */
+const struct stored_frames *catalog_frames(const struct catalog *catalog, uint64_t address);

@@ -1,0 +1,40 @@
+/* CUDA's error codes. The runtime and the driver number the ones that matter here alike, so
+ * both go by the runtime's names. */
+#pragma once
+
+#include "base/text.h"
+
+#include <stdbool.h>
+
+enum error_code {
+    ERROR_OUT_OF_MEMORY = 2,
+    ERROR_NOT_INITIALISED = 3,
+    ERROR_UNLOADING = 4,
+    ERROR_INVALID_DEVICE_FUNCTION = 98,
+    ERROR_NO_IMAGE = 209,
+    ERROR_PTX_TOO_NEW = 222,
+    ERROR_NOT_READY = 600,
+    ERROR_ILLEGAL_ADDRESS = 700,
+    ERROR_OUT_OF_RESOURCES = 701,
+    ERROR_ASSERT = 710,
+    ERROR_HARDWARE_STACK = 714,
+    ERROR_MISALIGNED = 716,
+};
+
+enum error_class {
+    ERROR_PLAIN,
+    ERROR_KERNEL_FAULT,   /* kills the context, and a kernel or copy caused it */
+    ERROR_EXTERNAL_FAULT, /* kills the context, whatever was running */
+};
+
+/* "cudaErrorIllegalAddress", or the number of an unknown code. */
+struct phrase error_name(int code);
+enum error_class error_class(int code);
+
+/* For a kernel fault, what the kernel did; for an external one, what happened. */
+const char *error_deed(int code);
+
+static inline bool error_kills_context(int code)
+{
+    return code != 0 && error_class(code) != ERROR_PLAIN;
+}

@@ -1,0 +1,640 @@
+/* Everything that the shim observes, in the layout that the trace file stores.
+ *
+ * Fields are little-endian and structs have no padding. Ids count from 1 in the order of their
+ * definitions, and 0 means "none". A field marked "string" is the id of a string event. Times are
+ * nanoseconds since the process event. docs/trace-format.md says which changes are compatible. */
+#pragma once
+
+#include <stdint.h>
+
+/* These numbers are stored: never reuse or reorder them. */
+enum event_type {
+    EVENT_PROCESS = 1,
+    EVENT_STRING,
+    EVENT_COMMAND_WORD,
+    EVENT_MODULE,
+    EVENT_STACK,
+    EVENT_FRAME,
+    EVENT_KERNEL,
+    EVENT_CONTEXT,
+    EVENT_STREAM,
+    EVENT_SITE,
+    EVENT_WORK,
+    EVENT_REFUSAL,
+    EVENT_PROGRESS,
+    EVENT_SYNC,
+    EVENT_FAULT,
+    EVENT_PRINTF_BUFFER,
+    EVENT_PRINTF_DRAIN,
+    EVENT_PRINTED,
+    EVENT_ASSERT,
+    EVENT_NO_DRIVER,
+    EVENT_NOT_TRACED,
+    EVENT_EXIT_WAIT,
+    EVENT_END,
+    EVENT_LABEL,
+    EVENT_WAITER,
+    EVENT_STALL,
+    EVENT_SHOWN,
+    EVENT_GRAPH,
+    EVENT_GRAPH_NODE,
+    EVENT_NODE_RUNNING,
+    EVENT_CAPTURE_ESCAPE,
+    EVENT_REMARK,
+    EVENT_DEPENDENCY,
+    EVENT_ARGUMENT,
+    EVENT_API_ERROR,
+    EVENT_ERROR_READ,
+    EVENT_FORKED_USE,
+    EVENT_DROPPED,
+    EVENT_PRINTF_POSITION,
+    EVENT_FINDING,
+    EVENT_FINDING_LAUNCH,
+    EVENT_FINDING_TEXT,
+    EVENT_TYPE_END,
+};
+
+struct event {
+    uint16_t type;
+    uint16_t words; /* the whole event's size, in units of 8 bytes */
+};
+
+enum {
+    EVENT_WORD = 8,
+    EVENT_MAX_SIZE = UINT16_MAX * EVENT_WORD
+};
+
+#define EVENT_HEAD(event_type, name) .head = {event_type, sizeof(struct name) / EVENT_WORD}
+#define EVENT_SIZE_IS(name, size)                                                                  \
+    _Static_assert(sizeof(struct name) == (size), "a new size needs a new format version")
+
+static inline uint32_t event_size(const struct event *event)
+{
+    return (uint32_t)event->words * EVENT_WORD;
+}
+
+/* For signed fields and printf counters that could not be measured. */
+enum {
+    UNKNOWN = -1
+};
+
+struct dim {
+    uint32_t x, y, z;
+};
+
+/* The application's CUDA call during which something was observed. */
+struct call {
+    uint64_t time;
+    uint32_t thread;
+    uint32_t stack; /* which also names the function called */
+};
+
+/* ---- Definitions ---- */
+
+enum process_flag {
+    PROCESS_MARKERS_OFF = 1,
+    PROCESS_UNDER_MPS = 2,
+    PROCESS_COUNTS_PRINTF = 4, /* the driver's printing can be watched */
+};
+
+struct process_event {
+    struct event head;
+    uint32_t pid;
+    uint64_t start; /* nanoseconds since 1970 */
+    int32_t rank;
+    uint32_t host; /* string */
+    uint32_t flags;
+    uint32_t directory; /* string */
+};
+EVENT_SIZE_IS(process_event, 32);
+
+struct string_event {
+    struct event head;
+    uint32_t id;
+    char text[]; /* ends in at least one zero byte */
+};
+EVENT_SIZE_IS(string_event, 8);
+
+/* A word of the command line, a label, a device assert's message or a remark. */
+struct text_event {
+    struct event head;
+    uint32_t text; /* string */
+    uint64_t time;
+};
+EVENT_SIZE_IS(text_event, 16);
+
+struct module_event {
+    struct event head;
+    uint32_t id;
+    uint32_t path;     /* string */
+    uint32_t build_id; /* string, in hex */
+};
+EVENT_SIZE_IS(module_event, 16);
+
+/* A code address is a module's id above an address in that module's file. The Python "module"
+ * has no file: frame events define its addresses. */
+enum {
+    ADDRESS_MODULE_SHIFT = 48,
+    PYTHON_MODULE = 0xffff
+};
+#define ADDRESS_OFFSET_MASK ((UINT64_C(1) << ADDRESS_MODULE_SHIFT) - 1)
+/* Marks the outermost Python frame of one native call of the interpreter. */
+#define ADDRESS_PYTHON_ENTRY (UINT64_C(1) << 47)
+
+enum stack_flag {
+    STACK_CUT = 1,            /* outer frames were left out */
+    STACK_WAITING_PYTHON = 2, /* the Python frames are those of a thread that waits for this one */
+};
+
+struct stack_event {
+    struct event head;
+    uint32_t id;
+    uint32_t function; /* string: the CUDA function called */
+    uint32_t flags;
+    uint64_t addresses[]; /* innermost first: the native ones, then Python's */
+};
+EVENT_SIZE_IS(stack_event, 16);
+
+/* The source position of an address. With inlining there are several, innermost first. */
+struct frame_event {
+    struct event head;
+    uint32_t line;
+    uint64_t address;
+    uint32_t function; /* string */
+    uint32_t file;     /* string */
+};
+EVENT_SIZE_IS(frame_event, 24);
+
+/* Read from the kernel's machine code, where the driver shows it. */
+enum kernel_flag {
+    KERNEL_PRINTS = 1,
+    KERNEL_MAY_RECURSE = 2,
+    KERNEL_TRIGGERS_EARLY = 4, /* lets a dependent launch start before it ends */
+};
+
+struct kernel_event {
+    struct event head;
+    uint32_t id;
+    uint32_t name; /* string, mangled */
+    uint32_t flags;
+};
+EVENT_SIZE_IS(kernel_event, 16);
+
+/* A limit that could not be read is 0. */
+struct context_event {
+    struct event head;
+    uint32_t id;
+    uint32_t device;
+    uint32_t name;         /* string */
+    uint32_t architecture; /* 90 for sm_90 */
+    uint32_t driver_version;
+    struct dim max_grid, max_block;
+    uint32_t max_threads_per_block, registers_per_block;
+    uint32_t shared_per_block, shared_opt_in;
+    uint32_t multiprocessors;
+    uint32_t reserved;
+};
+EVENT_SIZE_IS(context_event, 72);
+
+enum stream_kind {
+    STREAM_DEFAULT = 1,
+    STREAM_PER_THREAD,
+    STREAM_BLOCKING,
+    STREAM_NON_BLOCKING
+};
+
+struct stream_event {
+    struct event head;
+    uint32_t id;
+    uint32_t context;
+    uint32_t kind;
+};
+EVENT_SIZE_IS(stream_event, 16);
+
+enum work_kind {
+    WORK_LAUNCH = 1,
+    WORK_GRAPH,
+    WORK_COPY,
+    WORK_MEMSET
+};
+
+enum site_flag {
+    SITE_CAPTURED = 1, /* went into a graph, and did not run */
+    SITE_COOPERATIVE = 2,
+    SITE_OVERLAPS = 4, /* a programmatic dependent launch */
+};
+
+/* What stays the same when one line of code runs again. */
+struct site {
+    uint32_t kind;
+    uint32_t flags;
+    uint32_t kernel; /* for WORK_GRAPH, the graph */
+    uint32_t stack;
+    struct dim block, cluster;
+};
+
+struct site_event {
+    struct event head;
+    uint32_t id;
+    struct site site;
+};
+EVENT_SIZE_IS(site_event, 48);
+
+/* ---- Work on the GPU ---- */
+
+/* A launch, graph launch, copy or memset that CUDA accepted. */
+struct work_event {
+    struct event head;
+    uint32_t thread;
+    uint64_t time;
+    uint64_t sequence; /* counts all work, in the order in which the calls returned */
+    uint64_t number;   /* counts launches and graph launches; otherwise 0 */
+    uint64_t behind;   /* the stream's last marker that was queued before this call began */
+    uint32_t site;
+    uint32_t stream;
+    union {
+        struct dim grid;
+        uint32_t replay; /* of a graph, from 1 */
+    };
+    uint32_t shared_bytes;
+};
+EVENT_SIZE_IS(work_event, 64);
+
+struct kernel_limits {
+    int32_t max_threads, registers;
+    int32_t static_shared, max_dynamic_shared;
+    int32_t blocks_per_multiprocessor; /* at the refused launch's shape */
+    int32_t large_clusters_allowed;
+    struct dim compiled_cluster;
+    int32_t needs_cluster;
+};
+
+/* A launch that CUDA refused. */
+struct refusal_event {
+    struct event head;
+    int32_t error;
+    struct work_event launch;
+    struct kernel_limits limits;
+    uint64_t shared_bytes; /* the runtime takes more than 32 bits */
+    uint32_t reason;       /* string: the driver's own words */
+    uint32_t binary;       /* the module that holds a kernel without an image */
+    uint32_t readable;     /* cudaGetLastError will return this error */
+    uint32_t reserved;
+};
+EVENT_SIZE_IS(refusal_event, 136);
+
+/* Both values are sequence numbers. */
+struct progress_event {
+    struct event head;
+    uint32_t stream;
+    uint64_t marker;   /* the last marker that the GPU wrote */
+    uint64_t finished; /* all work on the stream up to here is known to have finished */
+};
+EVENT_SIZE_IS(progress_event, 24);
+
+/* Later work on `stream` cannot start before the GPU writes `marker` on `other_stream`. */
+struct dependency_event {
+    struct event head;
+    uint32_t stream;
+    uint64_t marker;
+    uint32_t other_stream;
+    uint32_t reserved;
+};
+EVENT_SIZE_IS(dependency_event, 24);
+
+struct sync_event {
+    struct event head;
+    int32_t error;
+    struct call call; /* its time is the start of the wait */
+    uint64_t duration;
+    uint64_t launches; /* those it waited for that no earlier sync did */
+    uint32_t context;
+    uint32_t stream; /* 0 for a whole context */
+};
+EVENT_SIZE_IS(sync_event, 48);
+
+enum fault_witness {
+    WITNESS_CALL = 1,
+    WITNESS_RUNNING_COPY, /* a copy with nothing ahead of it, which could have failed by itself */
+    WITNESS_EXIT_WAIT,
+    WITNESS_TEARDOWN_WAIT, /* the tracer's wait before a reset, which would hide the error */
+    WITNESS_LAUNCH_WAIT,   /* sync-each-launch or CUDA_LAUNCH_BLOCKING */
+    WITNESS_REQUESTED_WAIT,
+    WITNESS_HANG_CHECK,
+};
+
+/* A context died. Progress events with every stream's last marker come just before. */
+struct fault_event {
+    struct event head;
+    int32_t error;
+    struct call call;
+    uint32_t context;
+    uint32_t witness;
+    uint64_t stack_limit; /* bytes a thread; 0 if unknown */
+};
+EVENT_SIZE_IS(fault_event, 40);
+
+/* A thread that is inside a CUDA call. These come just before a stall event. */
+struct waiter_event {
+    struct event head;
+    uint32_t reserved;
+    struct call call;
+};
+EVENT_SIZE_IS(waiter_event, 24);
+
+struct stall_event {
+    struct event head;
+    uint32_t context;
+    uint64_t time;
+    uint64_t duration;
+};
+EVENT_SIZE_IS(stall_event, 24);
+
+/* ---- Graphs ---- */
+
+enum graph_markers {
+    GRAPH_UNMARKED = 1,
+    GRAPH_MARKED,
+    GRAPH_REFUSED_MARKERS
+};
+
+/* An executable graph, as instantiated or updated. Its nodes follow. */
+struct graph_event {
+    struct event head;
+    uint32_t id;
+    uint32_t number; /* stays the same across updates */
+    uint32_t stack;
+    uint32_t markers;
+    uint32_t reserved;
+};
+EVENT_SIZE_IS(graph_event, 24);
+
+struct graph_node_event {
+    struct event head;
+    uint32_t graph;
+    uint32_t site;
+    struct dim grid;
+    uint32_t shared_bytes;
+    uint32_t reserved;
+};
+EVENT_SIZE_IS(graph_node_event, 32);
+
+/* By the markers inside a graph, this node could have been running at the coming fault. */
+struct node_running_event {
+    struct event head;
+    uint32_t node; /* from 0, among the graph's node events */
+    uint64_t sequence;
+};
+EVENT_SIZE_IS(node_running_event, 16);
+
+/* Follows a launch that ran at once while its thread was capturing another stream. */
+struct capture_escape_event {
+    struct event head;
+    uint32_t capture_stack;
+    struct work_event launch;
+};
+EVENT_SIZE_IS(capture_escape_event, 72);
+
+/* ---- Device printf ---- */
+
+struct printf_buffer_event {
+    struct event head;
+    uint32_t context;
+    uint64_t capacity;
+};
+EVENT_SIZE_IS(printf_buffer_event, 16);
+
+/* The bytes ever written to a context's buffer when the driver began and ended printing it. */
+struct printf_drain_event {
+    struct event head;
+    uint32_t context;
+    uint64_t time;
+    int64_t written_before, written_after;
+    uint32_t ambiguous; /* several buffers had output, and the driver may have printed another */
+    uint32_t reserved;
+};
+EVENT_SIZE_IS(printf_drain_event, 40);
+
+/* What the driver printed in one drain. It follows the drain events, if there are any. */
+struct printed_event {
+    struct event head;
+    uint32_t measured; /* the buffer's counters were found, and passed their checks */
+    uint64_t lines;
+    uint64_t text_bytes;
+};
+EVENT_SIZE_IS(printed_event, 24);
+
+/* ---- Causes on the host ---- */
+
+enum memory_kind {
+    MEMORY_UNKNOWN,
+    MEMORY_NULL,
+    MEMORY_PAGEABLE, /* ordinary host memory */
+    MEMORY_DEVICE,
+    MEMORY_MANAGED,
+    MEMORY_PINNED,
+};
+
+/* What an address pointed at, from the history of allocations. */
+struct pointer_facts {
+    uint64_t address;
+    uint64_t base, size; /* of the allocation; for MEMORY_NULL, the size that was refused */
+    uint32_t kind;
+    uint32_t device;
+    uint32_t allocated_stack; /* for MEMORY_NULL, the allocation that failed */
+    uint32_t freed_stack;
+};
+
+/* One argument of a suspect. These come just before a fault event, and at no other time. */
+struct argument_event {
+    struct event head;
+    uint32_t index;
+    uint64_t sequence;
+    uint64_t size;
+    struct pointer_facts value; /* `address` holds any argument of up to 8 bytes */
+};
+EVENT_SIZE_IS(argument_event, 64);
+
+enum api_family {
+    API_COPY = 1,
+    API_MEMSET,
+    API_FREE,
+    API_SHARED_OPT_IN,
+    API_ATTRIBUTE,
+    API_PRINTF_LIMIT,
+    API_LIMIT,
+    API_ORDERING, /* recording or waiting for an event, and syncs */
+    API_GRAPH,
+    API_OTHER, /* never a finding by itself, but its error can be read late */
+};
+
+enum copy_direction {
+    COPY_ANY,
+    COPY_TO_DEVICE,
+    COPY_TO_HOST,
+    COPY_ON_DEVICE
+};
+
+struct api_error_event {
+    struct event head;
+    int32_t error;
+    struct call call;
+    uint32_t family;
+    uint32_t reason; /* string: the driver's own words */
+    uint32_t context;
+    uint32_t kernel;
+    uint32_t direction;
+    uint32_t readable; /* cudaGetLastError will return this error */
+    uint64_t amount;   /* bytes, or the value being set */
+    struct pointer_facts destination, source;
+};
+EVENT_SIZE_IS(api_error_event, 136);
+
+/* cudaGetLastError or cudaPeekAtLastError returned an error. */
+struct error_read_event {
+    struct event head;
+    int32_t error;
+    struct call call;
+    uint32_t later_stack; /* the last launch or copy that succeeded after the failed call */
+    uint32_t reserved;
+};
+EVENT_SIZE_IS(error_read_event, 32);
+
+struct forked_use_event {
+    struct event head;
+    int32_t error;
+    struct call call;
+    uint32_t parent_pid;
+    uint32_t parent_stack; /* where the parent initialised CUDA */
+};
+EVENT_SIZE_IS(forked_use_event, 32);
+
+/* ---- The process and the tracer ---- */
+
+enum driver_problem {
+    DRIVER_MISSING = 1,
+    DRIVER_TOO_OLD,
+    DRIVER_HAS_NO_DEVICE
+};
+
+/* Versions are 1000 * major + 10 * minor, or 0 if unknown. */
+struct no_driver_event {
+    struct event head;
+    uint32_t problem;
+    uint32_t driver_version;
+    uint32_t program_version; /* the major version alone */
+    uint32_t visible_devices; /* string: CUDA_VISIBLE_DEVICES, if set */
+    uint32_t reserved;
+};
+EVENT_SIZE_IS(no_driver_event, 24);
+
+struct not_traced_event {
+    struct event head;
+    uint32_t reason; /* string */
+    uint64_t time;
+    uint32_t help; /* string */
+    uint32_t reserved;
+};
+EVENT_SIZE_IS(not_traced_event, 24);
+
+enum exit_wait_phase {
+    EXIT_WAIT_BEGINS = 1,
+    EXIT_WAIT_ENDS,
+    EXIT_WAIT_GAVE_UP
+};
+
+struct exit_wait_event {
+    struct event head;
+    uint32_t phase;
+    uint64_t time;
+    uint64_t pending_printf_bytes;
+};
+EVENT_SIZE_IS(exit_wait_event, 24);
+
+/* The last event of a process that ran its exit handlers. */
+struct end_event {
+    struct event head;
+    int32_t status;
+    uint64_t time;
+};
+EVENT_SIZE_IS(end_event, 16);
+
+/* A finding was printed to this file, so `run` need not repeat it there in full. */
+struct shown_event {
+    struct event head;
+    uint32_t finding; /* from 0 */
+    uint64_t device, inode;
+    uint64_t notes; /* how many it had by then */
+};
+EVENT_SIZE_IS(shown_event, 32);
+
+/* ---- At the size limit, these stand for the events that were dropped ---- */
+
+enum dropped_flag {
+    DROPPED_PRINTF_UNMEASURED = 1,
+    DROPPED_PRINTF_LOSS_INEXACT = 2,
+    DROPPED_FAULT = 4,
+    DROPPED_STALL = 8,
+};
+
+/* The totals so far, which replace those of the events before it. */
+struct dropped_event {
+    struct event head;
+    uint32_t flags;
+    uint64_t time;
+    uint64_t events, launches, syncs;
+    uint64_t printf_written, printf_peak, printf_lost, printed_lines, printed_bytes;
+};
+EVENT_SIZE_IS(dropped_event, 80);
+
+/* Bounds on how far the driver has printed a context's buffer. */
+struct printf_position_event {
+    struct event head;
+    uint32_t context;
+    uint64_t surely_read, at_most_read;
+};
+EVENT_SIZE_IS(printf_position_event, 24);
+
+enum finding_flag {
+    FINDING_IS_ERROR = 1,
+    FINDING_REPEATABLE = 2,
+    FINDING_READABLE = 4
+};
+
+/* A finding so far. Its launches and texts follow. */
+struct finding_event {
+    struct event head;
+    uint32_t kind;
+    uint64_t time, count;
+    int32_t error;
+    uint32_t flags;
+    uint32_t label; /* string */
+    uint32_t reserved;
+};
+EVENT_SIZE_IS(finding_event, 40);
+
+struct finding_launch_event {
+    struct event head;
+    uint32_t label; /* string */
+    struct work_event work;
+};
+EVENT_SIZE_IS(finding_launch_event, 72);
+
+enum finding_part {
+    PART_CAUSE = 1,
+    PART_MESSAGE,
+    PART_HELP,
+    PART_NOTICED,
+    PART_NOTE,
+    PART_ARGUMENT_TYPE, /* of the latest launch; its value follows */
+    PART_ARGUMENT_VALUE,
+};
+
+struct finding_text_event {
+    struct event head;
+    uint32_t part;
+    uint32_t stack;
+    uint32_t reserved;
+    char text[]; /* ends in at least one zero byte */
+};
+EVENT_SIZE_IS(finding_text_event, 16);

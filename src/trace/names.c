@@ -1,0 +1,98 @@
+#include "trace/names.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+#include <fnmatch.h>
+#include <libiberty/demangle.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SHORT_NAME_LENGTH = 100,
+    DEEPEST_SHOWN_NESTING = 4,
+    /* The demangler keeps about 100 bytes a character on the stack, which may be the program's. */
+    LONGEST_DEMANGLED_NAME = 4096,
+};
+
+static const char ANONYMOUS[] = "(anonymous namespace)::";
+
+static char *demangle(const char *mangled, int options)
+{
+    /* libiberty's own limit of 1,024 characters is too low for framework kernels. */
+    char *name = strlen(mangled) <= LONGEST_DEMANGLED_NAME
+                     ? cplus_demangle_v3(mangled, options | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT)
+                     : NULL;
+    return name ? name : alloc_string(mangled);
+}
+
+char *name_demangled(const char *mangled)
+{
+    char *name = demangle(mangled, DMGL_PARAMS);
+    /* Every kernel returns void, which the mangling spells out for templates. */
+    size_t return_type = starts_with(name, "void ") ? strlen("void ") : 0;
+    return memmove(name, name + return_type, strlen(name + return_type) + 1);
+}
+
+char *name_without_parameters(const char *mangled)
+{
+    return demangle(mangled, 0);
+}
+
+static void fold_deeper_than(struct text *out, const char *name, int shown_depth)
+{
+    int depth = 0;
+    for (const char *next = name; *next; next++) {
+        if (starts_with(next, ANONYMOUS)) {
+            next += strlen(ANONYMOUS) - 1;
+            continue;
+        }
+        if (depth > 0 && strchr(">)}", *next))
+            depth--;
+        if (depth <= shown_depth)
+            text_add_bytes(out, next, 1);
+        if (strchr("<({", *next) && ++depth == shown_depth + 1 && !strchr(">)}", next[1]))
+            text_add(out, "...");
+    }
+}
+
+char *name_shortened(const char *demangled)
+{
+    struct text name = {0};
+    text_add(&name, demangled);
+    for (int depth = DEEPEST_SHOWN_NESTING; depth >= 0 && name.length > SHORT_NAME_LENGTH;
+         depth--) {
+        text_truncate(&name, 0);
+        fold_deeper_than(&name, demangled, depth);
+    }
+    if (name.length > 2 * (size_t)SHORT_NAME_LENGTH) {
+        text_truncate(&name, SHORT_NAME_LENGTH);
+        text_add(&name, "...");
+    }
+    return text_take(&name);
+}
+
+char *name_identifier(const char *demangled)
+{
+    struct text folded = {0};
+    fold_deeper_than(&folded, demangled, 0);
+    const char *start = text_string(&folded);
+    for (const char *scope; (scope = strstr(start, "::"));)
+        start = scope + 2;
+    size_t length = strcspn(start, "<(");
+    char *identifier = length ? alloc_format("%.*s", (int)length, start) : alloc_string(demangled);
+    text_free(&folded);
+    return identifier;
+}
+
+bool name_matches(const char *glob, const char *mangled)
+{
+    char *full = name_demangled(mangled);
+    char *forms[] = {full, name_without_parameters(mangled), name_identifier(full)};
+    bool matches = fnmatch(glob, mangled, FNM_CASEFOLD) == 0;
+    for (size_t i = 0; i < sizeof forms / sizeof forms[0]; i++) {
+        matches = matches || fnmatch(glob, forms[i], FNM_CASEFOLD) == 0;
+        free(forms[i]);
+    }
+    return matches;
+}

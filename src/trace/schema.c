@@ -1,0 +1,110 @@
+#include "trace/schema.h"
+
+/* clang-format off */
+#define FIELD(event, member, type) {#member, FIELD_##type, offsetof(struct event, member)}
+#define NAMED(name, event, member, type) {name, FIELD_##type, offsetof(struct event, member)}
+#define FIELDS(...) (const struct field[]){__VA_ARGS__, {0}}
+#define TEXT_FIELDS FIELDS(FIELD(text_event, text, STRING), NAMED("time_ns", text_event, time, U64))
+#define TIME(event) NAMED("time_ns", event, time, U64)
+
+static const struct event_schema SCHEMAS[EVENT_TYPE_END] = {
+    [EVENT_PROCESS] = {"process", sizeof(struct process_event), FIELDS(
+        FIELD(process_event, host, STRING), FIELD(process_event, rank, I32),
+        NAMED("start_unix_ns", process_event, start, U64))},
+    [EVENT_STRING] = {"string", sizeof(struct string_event) + EVENT_WORD, NULL},
+    [EVENT_COMMAND_WORD] = {"command-word", sizeof(struct text_event), NULL},
+    [EVENT_MODULE] = {"module", sizeof(struct module_event), NULL},
+    [EVENT_STACK] = {"stack", sizeof(struct stack_event), NULL},
+    [EVENT_FRAME] = {"frame", sizeof(struct frame_event), NULL},
+    [EVENT_KERNEL] = {"kernel", sizeof(struct kernel_event), NULL},
+    [EVENT_CONTEXT] = {"context", sizeof(struct context_event), FIELDS(
+        NAMED("context", context_event, id, U32), FIELD(context_event, device, U32),
+        FIELD(context_event, name, STRING), FIELD(context_event, architecture, U32),
+        FIELD(context_event, driver_version, U32))},
+    [EVENT_STREAM] = {"stream", sizeof(struct stream_event), NULL},
+    [EVENT_SITE] = {"site", sizeof(struct site_event), NULL},
+    [EVENT_WORK] = {"work", sizeof(struct work_event), FIELDS({"", FIELD_WORK, 0})},
+    [EVENT_REFUSAL] = {"refused-launch", sizeof(struct refusal_event), FIELDS(
+        FIELD(refusal_event, launch, WORK), FIELD(refusal_event, error, ERROR),
+        FIELD(refusal_event, reason, STRING))},
+    [EVENT_PROGRESS] = {"progress", sizeof(struct progress_event), FIELDS(
+        FIELD(progress_event, stream, U32), FIELD(progress_event, marker, U64),
+        FIELD(progress_event, finished, U64))},
+    [EVENT_SYNC] = {"sync", sizeof(struct sync_event), FIELDS(
+        FIELD(sync_event, call, CALL), FIELD(sync_event, error, ERROR),
+        NAMED("duration_ns", sync_event, duration, U64), FIELD(sync_event, launches, U64),
+        FIELD(sync_event, context, U32), FIELD(sync_event, stream, U32))},
+    [EVENT_FAULT] = {"fault", sizeof(struct fault_event), FIELDS(
+        FIELD(fault_event, call, CALL), FIELD(fault_event, error, ERROR),
+        FIELD(fault_event, context, U32))},
+    [EVENT_PRINTF_BUFFER] = {"printf-buffer", sizeof(struct printf_buffer_event), FIELDS(
+        FIELD(printf_buffer_event, context, U32),
+        NAMED("capacity_bytes", printf_buffer_event, capacity, U64))},
+    [EVENT_PRINTF_DRAIN] = {"printf-drain", sizeof(struct printf_drain_event), FIELDS(
+        FIELD(printf_drain_event, context, U32), TIME(printf_drain_event),
+        FIELD(printf_drain_event, written_before, I64),
+        FIELD(printf_drain_event, written_after, I64))},
+    [EVENT_PRINTED] = {"printed", sizeof(struct printed_event), FIELDS(
+        FIELD(printed_event, lines, U64), FIELD(printed_event, text_bytes, U64))},
+    [EVENT_ASSERT] = {"assert", sizeof(struct text_event), TEXT_FIELDS},
+    [EVENT_NO_DRIVER] = {"no-driver", sizeof(struct no_driver_event), FIELDS(
+        FIELD(no_driver_event, problem, U32))},
+    [EVENT_NOT_TRACED] = {"not-traced", sizeof(struct not_traced_event), FIELDS(
+        FIELD(not_traced_event, reason, STRING), TIME(not_traced_event))},
+    [EVENT_EXIT_WAIT] = {"exit-wait", sizeof(struct exit_wait_event), FIELDS(
+        FIELD(exit_wait_event, phase, U32), TIME(exit_wait_event))},
+    [EVENT_END] = {"end", sizeof(struct end_event), FIELDS(
+        FIELD(end_event, status, I32), TIME(end_event))},
+    [EVENT_LABEL] = {"label", sizeof(struct text_event), TEXT_FIELDS},
+    [EVENT_WAITER] = {"waiter", sizeof(struct waiter_event), FIELDS(
+        FIELD(waiter_event, call, CALL))},
+    [EVENT_STALL] = {"stall", sizeof(struct stall_event), FIELDS(
+        FIELD(stall_event, context, U32), TIME(stall_event),
+        NAMED("duration_ns", stall_event, duration, U64))},
+    [EVENT_SHOWN] = {"shown", sizeof(struct shown_event), NULL},
+    [EVENT_GRAPH] = {"graph", sizeof(struct graph_event), FIELDS(
+        NAMED("graph", graph_event, number, U32), FIELD(graph_event, stack, STACK))},
+    [EVENT_GRAPH_NODE] = {"graph-node", sizeof(struct graph_node_event), NULL},
+    [EVENT_NODE_RUNNING] = {"node-running", sizeof(struct node_running_event), FIELDS(
+        FIELD(node_running_event, sequence, U64), FIELD(node_running_event, node, U32))},
+    [EVENT_CAPTURE_ESCAPE] = {"capture-escape", sizeof(struct capture_escape_event), FIELDS(
+        FIELD(capture_escape_event, launch, WORK))},
+    [EVENT_REMARK] = {"remark", sizeof(struct text_event), TEXT_FIELDS},
+    [EVENT_DEPENDENCY] = {"dependency", sizeof(struct dependency_event), FIELDS(
+        FIELD(dependency_event, stream, U32), FIELD(dependency_event, other_stream, U32),
+        FIELD(dependency_event, marker, U64))},
+    [EVENT_ARGUMENT] = {"argument", sizeof(struct argument_event), FIELDS(
+        FIELD(argument_event, sequence, U64), FIELD(argument_event, index, U32),
+        FIELD(argument_event, size, U64), NAMED("value", argument_event, value.address, U64))},
+    [EVENT_API_ERROR] = {"api-error", sizeof(struct api_error_event), FIELDS(
+        FIELD(api_error_event, call, CALL), FIELD(api_error_event, error, ERROR),
+        FIELD(api_error_event, reason, STRING), FIELD(api_error_event, kernel, KERNEL))},
+    [EVENT_ERROR_READ] = {"error-read", sizeof(struct error_read_event), FIELDS(
+        FIELD(error_read_event, call, CALL), FIELD(error_read_event, error, ERROR))},
+    [EVENT_FORKED_USE] = {"forked-use", sizeof(struct forked_use_event), FIELDS(
+        FIELD(forked_use_event, call, CALL), FIELD(forked_use_event, error, ERROR),
+        FIELD(forked_use_event, parent_pid, U32))},
+    [EVENT_DROPPED] = {"dropped", sizeof(struct dropped_event), FIELDS(
+        FIELD(dropped_event, events, U64), FIELD(dropped_event, launches, U64),
+        FIELD(dropped_event, syncs, U64))},
+    [EVENT_PRINTF_POSITION] = {"printf-position", sizeof(struct printf_position_event), NULL},
+    [EVENT_FINDING] = {"finding", sizeof(struct finding_event), NULL},
+    [EVENT_FINDING_LAUNCH] = {"finding-launch", sizeof(struct finding_launch_event), NULL},
+    [EVENT_FINDING_TEXT] = {"finding-text", sizeof(struct finding_text_event) + EVENT_WORD, NULL},
+};
+/* clang-format on */
+
+const struct event_schema *event_schema(unsigned type)
+{
+    return type < EVENT_TYPE_END && SCHEMAS[type].name ? &SCHEMAS[type] : NULL;
+}
+
+bool event_is_well_formed(const struct event *event)
+{
+    const struct event_schema *schema = event_schema(event->type);
+    size_t size = event_size(event);
+    if (!schema || size < schema->size)
+        return false;
+    bool ends_in_text = event->type == EVENT_STRING || event->type == EVENT_FINDING_TEXT;
+    return !ends_in_text || ((const char *)event)[size - 1] == '\0';
+}
