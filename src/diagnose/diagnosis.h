@@ -1,0 +1,85 @@
+/* Events in, findings out. No CUDA calls, no I/O and no clock, so the live log and a later
+ * report of the same events cannot disagree. */
+#pragma once
+
+#include "base/text.h"
+#include "diagnose/finding.h"
+#include "diagnose/queues.h"
+#include "trace/catalog.h"
+
+/* Sizes are bytes of the device buffer. */
+struct printf_figures {
+    uint64_t written, peak, lost, lines, text_bytes;
+    bool unmeasured;   /* there was output whose sizes are unknown */
+    bool loss_inexact; /* more may have been lost */
+};
+
+void printf_figures_add(struct printf_figures *sum, struct printf_figures more);
+
+struct printf_buffer {
+    uint64_t capacity;
+    uint64_t surely_read, at_most_read; /* bounds on how far the driver has printed */
+};
+
+struct printf_usage {
+    struct map buffers;  /* context -> struct printf_buffer */
+    struct map printers; /* site -> struct queued_work, its latest launch that no sync covered */
+    uint64_t capacity;   /* the largest; 0 if unknown */
+    struct printf_figures total, since_sync, at_exit;
+    struct printf_figures last_sync;
+    ARRAY(uint32_t) last_sync_sites; /* those that could have printed */
+};
+
+/* What the shim sends ahead of a fault or stall event. */
+struct evidence {
+    ARRAY(struct argument_event) arguments;
+    ARRAY(struct node_running_event) running_nodes;
+    ARRAY(struct call) waiters;
+    uint32_t first_assert; /* string */
+    uint64_t asserts;
+};
+
+enum {
+    RECENT_LAUNCHES = 5
+};
+
+/* A zeroed diagnosis is ready for a trace's first event. */
+struct diagnosis {
+    struct catalog catalog;
+    struct queues queues;
+    struct printf_usage printf;
+    struct evidence evidence;
+
+    ARRAY(struct finding *) findings;
+    struct map causes;          /* cause -> struct finding * */
+    struct map unread_errors;   /* thread -> struct unread_error */
+    struct map refused_opt_ins; /* kernel -> struct api_error_event */
+    ARRAY(struct text_event) labels;
+    ARRAY(uint32_t) remarks; /* strings */
+
+    uint64_t launches, syncs, dropped_events;
+    struct work_event recent[RECENT_LAUNCHES]; /* by launch number, modulo their count */
+    uint64_t time;                             /* of the latest event that has one */
+    uint32_t label;
+    uint32_t launching_thread;
+    bool numbers_may_vary; /* another run, or another tool, could number the launches otherwise */
+    bool stalled;          /* a hang was reported, and nothing has finished since */
+    bool faulted;
+    bool exit_wait_gave_up;
+    bool complete;
+    int status; /* if complete */
+};
+
+/* Returns false for a definition that does not fit the earlier ones. */
+bool diagnosis_feed(struct diagnosis *diagnosis, const struct event *event);
+
+/* Draws the conclusions that need the end of the trace. Call it once. */
+void diagnosis_finish(struct diagnosis *diagnosis);
+
+/* Raises not-traced for a cause outside the trace's events, such as damage. Help may be null. */
+void diagnosis_not_traced(struct diagnosis *diagnosis, const char *reason, const char *help);
+
+/* Words a kernel-fault's message anew, after its suspects have changed. */
+void reword_fault(const struct catalog *catalog, struct finding *finding);
+
+void diagnosis_free(struct diagnosis *diagnosis);

@@ -1,0 +1,83 @@
+/* A finding is data. Only src/report makes text of it. */
+#pragma once
+
+#include "base/array.h"
+#include "trace/events.h"
+
+#include <stdbool.h>
+
+/* These numbers are stored in traces that reached their size limit. */
+enum finding_kind {
+    FINDING_LAUNCH_REJECTED,
+    FINDING_NO_KERNEL_IMAGE,
+    FINDING_KERNEL_FAULT,
+    FINDING_KERNEL_HANG,
+    FINDING_PRINTF_OVERFLOW,
+    FINDING_PRINTF_UNFLUSHED,
+    FINDING_NO_DRIVER,
+    FINDING_API_ERROR,
+    FINDING_STALE_ERROR,
+    FINDING_CAPTURE_ESCAPE,
+    FINDING_USED_AFTER_FORK,
+    FINDING_NOT_TRACED,
+    FINDING_KIND_COUNT,
+};
+
+enum severity {
+    SEVERITY_WARNING,
+    SEVERITY_ERROR
+};
+
+struct kind_info {
+    const char *name;
+    enum severity severity;
+    const char *summary;
+    const char *explanation; /* Markdown, for `launchtrace explain` and the docs */
+};
+
+extern const struct kind_info KINDS[FINDING_KIND_COUNT];
+
+/* -1 if there is no such kind. */
+int kind_named(const char *name);
+const char *severity_name(enum severity severity);
+
+struct argument {
+    char *type; /* empty where the kernel's name has no signature */
+    char *value;
+};
+
+/* Work that a finding is about: the culprit, or one of several suspects. */
+struct suspect {
+    struct work_event work;
+    uint32_t label;
+    ARRAY(struct argument) arguments;
+};
+
+struct note {
+    char *message;
+    uint32_t stack;
+};
+
+struct finding {
+    enum finding_kind kind;
+    enum severity severity;
+    int error; /* 0 for none */
+    uint64_t count;
+    uint64_t time;
+    uint32_t label; /* string */
+    char *cause;    /* what a repeat has in common with it */
+    char *message;
+    char *help; /* may be null */
+    ARRAY(struct suspect) launches;
+    struct note noticed; /* the call that failed or noticed; its message may be null */
+    ARRAY(struct note) notes;
+    bool launch_is_repeatable; /* its number would be the same under another tool */
+    bool error_is_readable;    /* through cudaGetLastError */
+};
+
+#define FORMATS(index) __attribute__((format(printf, index, (index) + 1)))
+
+FORMATS(3) void finding_note(struct finding *finding, uint32_t stack, const char *format, ...);
+void finding_add_launch(struct finding *finding, const struct work_event *work, uint32_t label);
+void suspect_free(struct suspect *suspect);
+void finding_free(struct finding *finding);

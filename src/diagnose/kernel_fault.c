@@ -1,0 +1,144 @@
+/* kernel-fault: the work that could have been running when the context died. */
+#include "diagnose/rules.h"
+#include "diagnose/sanitizer.h"
+
+#include <string.h>
+
+enum {
+    LONGEST_SUGGESTED_COMMAND = 400
+};
+
+void collect_assert(struct diagnosis *diagnosis, const void *event)
+{
+    if (!diagnosis->evidence.asserts++)
+        diagnosis->evidence.first_assert = ((const struct text_event *)event)->text;
+}
+
+static char *message_for(const struct catalog *catalog, const struct finding *finding)
+{
+    const char *deed = error_deed(finding->error);
+    size_t count = finding->launches.count;
+    bool external = error_class(finding->error) == ERROR_EXTERNAL_FAULT;
+    if (count == 0)
+        return external ? alloc_string(deed)
+                        : alloc_format("something %s while no traced work was running", deed);
+
+    char *subject = count == 1 ? subject_of(catalog, &finding->launches.items[0].work)
+                               : alloc_format("one of %s suspects", grouped(count).text);
+    char *message;
+    if (external)
+        message = alloc_format("%s while %s was running", deed, subject);
+    else if (catalog->process.flags & PROCESS_UNDER_MPS)
+        message = alloc_format("a kernel of this or another MPS client %s while %s was running",
+                               deed, subject);
+    else
+        message = alloc_format("%s %s", subject, deed);
+    free(subject);
+    return message;
+}
+
+void reword_fault(const struct catalog *catalog, struct finding *finding)
+{
+    free(finding->message);
+    finding->message = message_for(catalog, finding);
+}
+
+static char *describe_witness(const struct catalog *catalog, const struct finding *finding,
+                              const struct fault_event *fault)
+{
+    const char *function = catalog_function(catalog, fault->call.stack);
+    switch (fault->witness) {
+    case WITNESS_EXIT_WAIT:
+        return alloc_string("noticed only by launchtrace's wait at exit");
+    case WITNESS_TEARDOWN_WAIT:
+        return alloc_format("noticed only by launchtrace's wait before %s", function);
+    case WITNESS_LAUNCH_WAIT:
+        return alloc_string("noticed by the wait after a launch");
+    case WITNESS_REQUESTED_WAIT:
+        return alloc_string("noticed by launchtrace_wait");
+    case WITNESS_HANG_CHECK:
+        return alloc_string("noticed by launchtrace's check for a hang");
+    default:
+        if (fault->witness == WITNESS_CALL && finding->launches.count)
+            return alloc_format("noticed later by %s, which is not at fault", function);
+        return alloc_format("noticed by %s", function);
+    }
+}
+
+static void note_assert(struct diagnosis *diagnosis, struct finding *finding)
+{
+    struct evidence *evidence = &diagnosis->evidence;
+    if (finding->error == ERROR_ASSERT && evidence->asserts) {
+        const char *message = catalog_string(&diagnosis->catalog, evidence->first_assert);
+        finding_note(finding, 0, "%s", message);
+        const char *condition = strstr(message, "Assertion `");
+        const char *end = strrchr(message, '`');
+        if (condition && end > (condition = strchr(condition, '`')))
+            finding->help = alloc_format("the kernel requires %.*s, so check what it is given",
+                                         (int)(end - condition + 1), condition);
+    }
+    evidence->asserts = 0;
+}
+
+static bool some_suspect_recurses(const struct catalog *catalog, const struct finding *finding)
+{
+    FOR_EACH (suspect, &finding->launches)
+        if (catalog_kernel(catalog, catalog_kernel_of(catalog, &suspect->work))->flags &
+            KERNEL_MAY_RECURSE)
+            return true;
+    return false;
+}
+
+static char *help_for(const struct catalog *catalog, const struct finding *finding,
+                      const struct fault_event *fault, bool has_bad_argument)
+{
+    struct text help = {0};
+    bool stack_like = fault->error == ERROR_ILLEGAL_ADDRESS || fault->error == ERROR_HARDWARE_STACK;
+    if (stack_like && !has_bad_argument && fault->stack_limit &&
+        some_suspect_recurses(catalog, finding))
+        text_format(&help,
+                    "the kernel calls a function that may recurse, and each thread has %s bytes "
+                    "of stack: cudaDeviceSetLimit(cudaLimitStackSize, bytes) raises that. ",
+                    grouped(fault->stack_limit).text);
+    if (finding->launches.count > 1 && (catalog->process.flags & PROCESS_MARKERS_OFF))
+        text_add(&help, "markers=launches narrows the suspects down. ");
+
+    char *command = sanitizer_command(catalog, finding);
+    if (command)
+        text_add(&help, "`launchtrace run --locate` finds the line inside the kernel");
+    if (command && strlen(command) <= LONGEST_SUGGESTED_COMMAND)
+        text_format(&help, ", as does: %s", command);
+    free(command);
+    return help.length ? text_take(&help) : NULL;
+}
+
+void rule_kernel_fault(struct diagnosis *diagnosis, const void *event)
+{
+    const struct fault_event *fault = event;
+    const struct catalog *catalog = &diagnosis->catalog;
+    diagnosis->time = fault->call.time;
+
+    /* A fault can take the process's other contexts with it, so the context that noticed need not
+     * be the one at fault. */
+    struct work_list running = queues_list(&diagnosis->queues, catalog, 0, WORK_POSSIBLY_RUNNING);
+    queues_forget(&diagnosis->queues);
+    bool is_an_echo = diagnosis->faulted && !running.work.count;
+    diagnosis->faulted = true;
+    struct finding *finding = is_an_echo ? NULL
+                                         : raise_finding(diagnosis, FINDING_KERNEL_FAULT,
+                                                         fault->error, "%u", fault->context);
+    if (!finding || finding->message) {
+        ARRAY_FREE(&running.work);
+        return;
+    }
+    add_suspects(finding, &running);
+    finding->launch_is_repeatable = finding->launches.count == 1 && !diagnosis->numbers_may_vary;
+    expand_graphs(diagnosis, finding);
+    bool has_bad_argument = explain_arguments(diagnosis, finding);
+    note_assert(diagnosis, finding);
+
+    finding->message = message_for(catalog, finding);
+    finding->noticed = (struct note){describe_witness(catalog, finding, fault), fault->call.stack};
+    if (!finding->help && error_class(fault->error) != ERROR_EXTERNAL_FAULT)
+        finding->help = help_for(catalog, finding, fault, has_bad_argument);
+}

@@ -1,0 +1,45 @@
+/* kernel-hang: the work that is running, and the threads that wait for it. */
+#include "diagnose/rules.h"
+
+void collect_waiter(struct diagnosis *diagnosis, const void *event)
+{
+    ARRAY_APPEND(&diagnosis->evidence.waiters, ((const struct waiter_event *)event)->call);
+}
+
+static char *message_for(const struct catalog *catalog, const struct finding *finding,
+                         uint64_t stalled)
+{
+    if (finding->launches.count != 1)
+        return alloc_format("the GPU has made no progress for %s, with %s", duration(stalled).text,
+                            counted(finding->launches.count, "suspect", "suspects").text);
+    char *subject = subject_of(catalog, &finding->launches.items[0].work);
+    char *message = alloc_format("%s has not finished, and the GPU has made no progress for %s",
+                                 subject, duration(stalled).text);
+    free(subject);
+    return message;
+}
+
+void rule_kernel_hang(struct diagnosis *diagnosis, const void *event)
+{
+    const struct stall_event *stall = event;
+    const struct catalog *catalog = &diagnosis->catalog;
+    diagnosis->time = stall->time;
+    diagnosis->stalled = true;
+    struct work_list running =
+        queues_list(&diagnosis->queues, catalog, stall->context, WORK_POSSIBLY_RUNNING);
+    struct finding *finding =
+        raise_finding(diagnosis, FINDING_KERNEL_HANG, 0, "%u",
+                      running.work.count ? running.work.items[0].work.site : 0);
+    if (!finding->message) {
+        add_suspects(finding, &running);
+        expand_graphs(diagnosis, finding);
+        finding->message = message_for(catalog, finding, stall->duration);
+        FOR_EACH (waiter, &diagnosis->evidence.waiters)
+            finding_note(finding, waiter->stack, "thread %u waits in %s", waiter->thread,
+                         catalog_function(catalog, waiter->stack));
+        finding->help = alloc_string("`cuda-gdb -p PID` shows where the kernel is; if it is only "
+                                     "slow, raise hang-timeout-s");
+    }
+    ARRAY_FREE(&running.work);
+    diagnosis->evidence.waiters.count = 0;
+}

@@ -1,0 +1,142 @@
+#include "diagnose/finding.h"
+
+#include <strings.h>
+
+/* clang-format off */
+const struct kind_info KINDS[FINDING_KIND_COUNT] = {
+    [FINDING_LAUNCH_REJECTED] = {"launch-rejected", SEVERITY_ERROR,
+        "The kernel never ran: CUDA refused the launch.",
+        "`<<<>>>` returns nothing, and a later `cudaDeviceSynchronize` returns success, so only\n"
+        "`cudaGetLastError` shows a refusal. The finding names the limit that broke, with a value that fits.\n"
+        "\n"
+        "Usual causes:\n"
+        "\n"
+        "- more than 1,024 threads in a block, as in `dim3(32, 32, 32)`, or grid and block swapped\n"
+        "- `grid.y` or `grid.z` above 65,535, or a grid of 0 from an empty input or a division\n"
+        "- more threads than the kernel's registers or its `__launch_bounds__` allow\n"
+        "- more than 48 KiB of shared memory without opting in\n"
+        "- a grid that its clusters do not divide, or a cooperative grid that cannot be resident at once\n"},
+    [FINDING_NO_KERNEL_IMAGE] = {"no-kernel-image", SEVERITY_ERROR,
+        "The kernel never ran: the program has no code that this GPU can use.",
+        "A program holds machine code for some GPU architectures, and often PTX that the driver can compile\n"
+        "for newer ones. All such launches from one binary count as one finding.\n"
+        "\n"
+        "Usual causes:\n"
+        "\n"
+        "- `-arch` or `CMAKE_CUDA_ARCHITECTURES` names a newer GPU than this one\n"
+        "- a wheel or container built before this GPU existed, without PTX\n"
+        "- PTX from a toolkit that is newer than the driver\n"},
+    [FINDING_KERNEL_FAULT] = {"kernel-fault", SEVERITY_ERROR,
+        "A kernel, copy or memset crashed on the GPU.",
+        "Launches return before their kernels run, so CUDA hands the error to whichever call comes later, and\n"
+        "then to every call after that. The finding names the launch that was running, apart from the call that\n"
+        "noticed. Where several could have been running it lists them all as suspects. Notes say when a pointer\n"
+        "argument was null, freed, host memory, on another device or misaligned.\n"
+        "\n"
+        "Usual causes:\n"
+        "\n"
+        "- an index far out of range, or a missing bounds check in the last block\n"
+        "- a pointer from `malloc`, from a failed `cudaMalloc`, or to memory that was freed\n"
+        "- a cast to a wider type, such as `float4`, at an address that is not a multiple of its size\n"
+        "- a failed device `assert`, which is how PyTorch reports an index or class label out of range\n"
+        "- recursion deeper than the stack limit\n"
+        "\n"
+        "An access that stays inside some allocation does not fault. compute-sanitizer finds those.\n"},
+    [FINDING_KERNEL_HANG] = {"kernel-hang", SEVERITY_ERROR,
+        "The GPU made no progress for `hang-timeout-s`.",
+        "Progress means that some launch, copy or memset of the context finished. A graph replay counts as one\n"
+        "step, and so does a chain of up to 1,024 programmatic dependent launches: set the timeout above the longest.\n"
+        "The finding names the work that is running and the threads that wait in CUDA calls.\n"
+        "\n"
+        "Usual causes:\n"
+        "\n"
+        "- a loop whose condition never changes, or a barrier that some threads do not reach\n"
+        "- a kernel that spins on a flag which another block, kernel or rank never sets\n"
+        "- a collective that another rank never joined\n"},
+    [FINDING_PRINTF_OVERFLOW] = {"printf-overflow", SEVERITY_WARNING,
+        "Device printf output was overwritten before the driver printed it.",
+        "Device `printf` writes 256-byte records to a ring buffer: one for each call, or more with long strings.\n"
+        "The driver prints the buffer at each sync and about every 100 ms. The amount lost is exact unless the\n"
+        "driver was printing while kernels wrote, and then the finding says \"at least\".\n"
+        "\n"
+        "Usual causes:\n"
+        "\n"
+        "- every thread of a large grid prints\n"
+        "- many printing launches in quick succession, with no sync between them\n"},
+    [FINDING_PRINTF_UNFLUSHED] = {"printf-unflushed", SEVERITY_WARNING,
+        "The program was exiting with device printf output still pending.",
+        "CUDA does not wait for kernels at exit, and drops their output. launchtrace waits up to `exit-wait-s`,\n"
+        "so under it the output appears, and without it the output does not.\n"
+        "\n"
+        "Usual cause:\n"
+        "\n"
+        "- no `cudaDeviceSynchronize` between the last launch and the end of the program\n"},
+    [FINDING_NO_DRIVER] = {"no-driver", SEVERITY_WARNING,
+        "The program carries kernels, but the driver is missing, too old or has no device.",
+        "Every CUDA call then fails, and a program that checks none of them runs to its end. Only kernels in the\n"
+        "executable and the libraries that it was linked with count, so importing a framework is no finding.\n"
+        "\n"
+        "Usual causes:\n"
+        "\n"
+        "- a machine or notebook without a GPU, or a container started without `--gpus`\n"
+        "- a program built with a newer major version of CUDA than the driver supports\n"
+        "- `CUDA_VISIBLE_DEVICES` that is empty or names no device\n"},
+    [FINDING_API_ERROR] = {"api-error", SEVERITY_WARNING,
+        "A CUDA call failed.",
+        "It is an error where work was not done: a copy, a memset or a graph launch. It is a warning for a free, for\n"
+        "setting an attribute or a limit, and for syncs and event calls. Failed allocations and queries are no\n"
+        "findings, since programs provoke and handle them.\n"
+        "\n"
+        "Usual causes:\n"
+        "\n"
+        "- a copy whose direction does not match its pointers, or that runs past an allocation\n"
+        "- freeing twice, or freeing a pointer that is not the start of an allocation\n"
+        "- opting in to more shared memory than the GPU has\n"
+        "- setting the printf buffer's size after a kernel has printed\n"},
+    [FINDING_STALE_ERROR] = {"stale-error", SEVERITY_WARNING,
+        "`cudaGetLastError` returned an error left by an earlier, unrelated call.",
+        "The runtime keeps a thread's last error until it is read, and successful calls do not clear it. The\n"
+        "finding is raised when a launch or copy succeeded in between, which the check then seems to blame.\n"
+        "\n"
+        "Usual cause:\n"
+        "\n"
+        "- a failure that was handled through its return value, but not cleared with `cudaGetLastError`\n"},
+    [FINDING_CAPTURE_ESCAPE] = {"capture-escape", SEVERITY_WARNING,
+        "A kernel ran at once on another stream while its thread was capturing a graph.",
+        "The kernel is not in the graph, so replays skip it and use the result of that one run.\n"
+        "\n"
+        "Usual cause:\n"
+        "\n"
+        "- an extension or library that launches on the default stream, or its own, instead of the current one\n"},
+    [FINDING_USED_AFTER_FORK] = {"used-after-fork", SEVERITY_ERROR,
+        "A child process used CUDA that its parent had initialised.",
+        "CUDA does not survive `fork`: the child's calls fail with `cudaErrorInitializationError`. Queries and\n"
+        "clean-up calls in a child are no finding.\n"
+        "\n"
+        "Usual causes:\n"
+        "\n"
+        "- `multiprocessing` or a data loader with the `fork` start method\n"
+        "- asking for the device count before forking workers, which already initialises CUDA\n"},
+    [FINDING_NOT_TRACED] = {"not-traced", SEVERITY_ERROR,
+        "launchtrace cannot say that this run was clean.",
+        "Usual causes:\n"
+        "\n"
+        "- CUPTI is missing, or another tool holds it; `launchtrace doctor` says which\n"
+        "- the trace could not be written or read, or the tracer ran out of memory\n"
+        "- the process ended with launches that are not known to have finished\n"
+        "- `launchtrace run` saw no launch; `--allow-no-launches` accepts that\n"},
+};
+/* clang-format on */
+
+int kind_named(const char *name)
+{
+    for (int kind = 0; kind < FINDING_KIND_COUNT; kind++)
+        if (strcasecmp(KINDS[kind].name, name) == 0)
+            return kind;
+    return -1;
+}
+
+const char *severity_name(enum severity severity)
+{
+    return severity == SEVERITY_ERROR ? "error" : "warning";
+}

@@ -1,0 +1,52 @@
+/* no-kernel-image: the binary has no code that this GPU and driver can use. */
+#include "diagnose/rules.h"
+
+bool refusal_is_missing_image(const struct refusal_event *refusal)
+{
+    return refusal->error == ERROR_NO_IMAGE || refusal->error == ERROR_PTX_TOO_NEW;
+}
+
+static void describe(const struct catalog *catalog, struct finding *finding,
+                     const struct refusal_event *refusal)
+{
+    const struct context_event *gpu = catalog_context_of(catalog, refusal->launch.stream);
+    const char *binary =
+        file_name_of(catalog_string(catalog, catalog_module(catalog, refusal->binary)->path));
+    char *subject = subject_of(catalog, &refusal->launch);
+    struct text message = {0};
+    text_format(&message, "%s never ran: %s has no code for this GPU", subject,
+                *binary ? binary : "the program");
+    free(subject);
+    if (gpu->architecture)
+        text_format(&message, " (%s, sm_%u)", catalog_string(catalog, gpu->name),
+                    gpu->architecture);
+    if (refusal->error == ERROR_PTX_TOO_NEW)
+        text_add(&message, ", and its PTX is newer than the driver");
+    if (refusal->error == ERROR_PTX_TOO_NEW && gpu->driver_version)
+        text_format(&message, ", which supports CUDA %s", cuda_version(gpu->driver_version).text);
+    finding->message = text_take(&message);
+    finding->help =
+        gpu->architecture
+            ? alloc_format("compile with -arch=sm_%u (in CMake, -DCMAKE_CUDA_ARCHITECTURES=%u)",
+                           gpu->architecture, gpu->architecture)
+            : alloc_string("compile with -arch=native");
+}
+
+void rule_no_kernel_image(struct diagnosis *diagnosis, const void *event)
+{
+    const struct refusal_event *refusal = event;
+    if (!refusal_is_missing_image(refusal))
+        return;
+    const struct catalog *catalog = &diagnosis->catalog;
+    struct finding *finding =
+        raise_finding(diagnosis, FINDING_NO_KERNEL_IMAGE, refusal->error, "%u %u", refusal->binary,
+                      catalog_context_of(catalog, refusal->launch.stream)->architecture);
+    if (!finding->message) {
+        describe(catalog, finding, refusal);
+        finding_add_launch(finding, &refusal->launch, diagnosis->label);
+    }
+    struct call call = {0, refusal->launch.thread,
+                        catalog_site(catalog, refusal->launch.site)->stack};
+    if (refusal->readable)
+        expect_error_read(diagnosis, call, refusal->error, finding);
+}
