@@ -1,0 +1,82 @@
+/* Many traces, replayed and merged. The formats read this. */
+#pragma once
+
+#include "report/log.h"
+#include "report/suppressions.h"
+#include "report/tables.h"
+#include "report/totals.h"
+
+#include <stdio.h>
+
+struct replayed_finding {
+    char *history; /* the events before it, for --last */
+    struct shown_event shown;
+};
+
+struct process {
+    struct diagnosis diagnosis;
+    struct view view;
+    struct process_tables tables;
+    ARRAY(struct replayed_finding) replayed; /* beside diagnosis.findings */
+    size_t index;
+    bool is_damaged; /* its last finding says how */
+};
+
+/* A finding, with the processes that had the same one. */
+struct entry {
+    struct process *process; /* the earliest */
+    struct finding *finding;
+    const struct replayed_finding *replayed;
+    ARRAY(struct process *) processes;
+    uint64_t count;
+    const struct suppression *suppression; /* null unless it is accepted */
+};
+
+struct report;
+
+struct format_writer {
+    /* Each may be null. Events come while a trace is read, and the end after all are merged. */
+    void (*begin)(struct report *report);
+    void (*event)(struct report *report, struct process *process, const struct event *event);
+    void (*end)(struct report *report);
+};
+
+struct report {
+    const struct options *options;
+    const struct format_writer *writer;
+    FILE *out;
+    bool colour;
+    bool closes_a_run; /* the processes have just shown their own logs */
+    bool program_failed;
+    bool shows_every_process; /* a gate must not let the process filter hide a finding */
+
+    struct symbols symbols;
+    struct suppressions suppressions;
+    ARRAY(struct process *) processes;
+    struct process whole_run;    /* holds the findings that belong to no one process */
+    ARRAY(struct entry) entries; /* earliest first */
+    struct totals totals;
+};
+
+/* The caller fills in the first group of members, and may load suppressions. */
+void report_begin(struct report *report);
+
+/* Takes over `file`. A trace that cannot be read whole becomes a not-traced finding. */
+void report_add_trace(struct report *report, const char *name, FILE *file);
+
+/* Reads a trace, or every trace in and below a folder. Returns the number of files tried, or -1
+ * with errno set if there is no such path. */
+long report_add_path(struct report *report, const char *path);
+
+/* Folds, suppresses, sorts and counts the findings. It may be called again after more are added. */
+void report_merge(struct report *report);
+
+void report_free(struct report *report);
+
+/* Nanoseconds since 1970. */
+uint64_t entry_time(const struct entry *entry);
+
+extern const struct format_writer TEXT_WRITER, JSON_WRITER, EVENTS_WRITER, JUNIT_WRITER,
+    SARIF_WRITER, TIMELINE_WRITER;
+
+const struct format_writer *format_writer_for(enum format format);

@@ -1,0 +1,28 @@
+/* From an address in a module to its functions, files and lines. */
+#pragma once
+
+#include "base/array.h"
+#include "base/map.h"
+
+#include <stdint.h>
+
+/* Unknown parts are empty or 0. */
+struct position {
+    char *function, *file;
+    uint32_t line;
+};
+
+/* At least one; with inlining several, innermost first. */
+struct positions {
+    ARRAY(struct position) list;
+};
+
+/* A cache, which processes that ran the same binaries share. A zeroed one is empty. */
+struct symbols {
+    struct map modules;
+};
+
+/* The result lasts as long as the cache. A file with another build id resolves nothing. */
+const struct positions *symbols_resolve(struct symbols *symbols, const char *path,
+                                        const char *build_id, uint64_t address);
+void symbols_free(struct symbols *symbols);
