@@ -1,0 +1,277 @@
+/* The tracer's life: loaded, started from inside cuInit, and given the last word at exit. */
+#include "base/paths.h"
+#include "shim/callbacks.h"
+#include "shim/contexts.h"
+#include "shim/door.h"
+#include "shim/driver.h"
+#include "shim/driver_output.h"
+#include "shim/exit.h"
+#include "shim/failures.h"
+#include "shim/fork.h"
+#include "shim/live_log.h"
+#include "shim/no_driver.h"
+#include "shim/python.h"
+#include "shim/recorder.h"
+#include "shim/streams.h"
+#include "shim/work.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+static const struct preload_state *preload; /* null under injection alone */
+static struct text option_problems;
+static enum cuda_progress progress;
+static _Atomic bool gave_up;
+static char *early_label; /* set before recording starts */
+
+static void give_up(void)
+{
+    gave_up = true;
+    recorder_give_up();
+}
+
+static void read_options(void)
+{
+    static bool were_read;
+    if (were_read)
+        return;
+    were_read = true;
+    tracer_options = options_defaults();
+    options_read_environment(&tracer_options, environ, &option_problems);
+    options_check(&tracer_options, &option_problems);
+    /* The program may change its environment and its directory. */
+    for (const struct option_spec *option = OPTION_TABLE; option->name; option++) {
+        const char **text = option_text(&tracer_options, option);
+        if (text && *text)
+            *text = text == &tracer_options.dir ? absolute_path(*text) : alloc_string(*text);
+    }
+}
+
+/* The MPS daemon makes its control socket here. */
+static bool may_be_under_mps(void)
+{
+    const char *folder = getenv("CUDA_MPS_PIPE_DIRECTORY");
+    char *control = alloc_format("%s/control", folder ? folder : "/tmp/nvidia-mps");
+    bool exists = access(control, F_OK) == 0;
+    free(control);
+    return exists;
+}
+
+/* Needs the lock. */
+static void start_recording(uint32_t flags)
+{
+    if (tracer_options.markers == MARKERS_OFF)
+        flags |= PROCESS_MARKERS_OFF;
+    recorder_start(flags | (may_be_under_mps() ? PROCESS_UNDER_MPS : 0));
+    if (option_problems.length)
+        live_log_write(option_problems.bytes);
+    if (early_label && *early_label)
+        record_text(EVENT_LABEL, early_label);
+}
+
+static void start_tracing(void *unused)
+{
+    (void)unused;
+    setup_lock();
+    read_options();
+    void *library = driver_bind(DRIVER_IF_LOADED);
+    const char *help = NULL;
+    char *problem = library ? subscription_start(&TRACER_CALLBACKS, &help)
+                            : alloc_string("the driver that loaded the tracer is not libcuda.so.1");
+    bool counts_printf = !problem && driver_output_watch(library);
+    char *python_note = python_start();
+    if (!problem) {
+        failures_listen_to_driver();
+        fork_remember_initialisation();
+        work_start();
+    }
+
+    tracer_lock();
+    start_recording(counts_printf ? PROCESS_COUNTS_PRINTF : 0);
+    if (problem)
+        record_not_traced(problem, help);
+    else if (python_note)
+        record_text(EVENT_REMARK, python_note);
+    progress = problem ? CUDA_STARTED : CUDA_FAILED_TO_START;
+    tracer_state = problem || gave_up ? TRACER_STOPPED : TRACER_TRACING;
+    tracer_unlock();
+    setup_unlock();
+    free(problem);
+    free(python_note);
+}
+
+static void record_verdict(struct driver_verdict verdict)
+{
+    if (verdict.problem.problem) {
+        verdict.problem.visible_devices = record_string(getenv("CUDA_VISIBLE_DEVICES"));
+        record(&verdict.problem.head);
+        return;
+    }
+    const char *other = getenv(INJECTION_VARIABLE);
+    char *reason =
+        other
+            ? alloc_format("the driver loads one tool, and " INJECTION_VARIABLE " names %s", other)
+            : alloc_string("the program removed " INJECTION_VARIABLE " before CUDA started");
+    record_not_traced(reason, other ? "run without that tool, or unset the variable" : NULL);
+    free(reason);
+}
+
+struct ending {
+    const struct exit_facts *facts;
+    bool fails;
+};
+
+static void finish(void *argument)
+{
+    struct ending *ending = argument;
+    /* This also waits for a fault that another thread is reporting. */
+    setup_lock();
+    read_options();
+    struct driver_verdict verdict = {0};
+    if (!contexts.all.count && tracer_state != TRACER_FORKED)
+        verdict =
+            examine_driver(ending->facts, callbacks_saw_cuda_start() ? CUDA_STARTED : progress);
+    tracer_lock();
+    bool has_verdict = verdict.problem.problem || verdict.ran_untraced;
+    bool was_simulated = ending->facts->simulates_cuda && !recorded()->launches;
+    if ((has_verdict || was_simulated) && !recorder_started())
+        start_recording(0);
+    if (has_verdict)
+        record_verdict(verdict);
+    if (was_simulated)
+        record_text(EVENT_REMARK, SIMULATOR_REMARK);
+    if (tracer_state == TRACER_TRACING)
+        streams_advance();
+    tracer_state = TRACER_STOPPED;
+    ending->fails = recorder_started() && recorder_finish(ending->facts->status);
+    tracer_unlock();
+    setup_unlock();
+}
+
+static int last_word(const struct exit_facts *facts)
+{
+    struct ending ending = {facts, false};
+    if (!gave_up)
+        through_door(finish, &ending);
+    bool succeeded = (facts->status & 0xff) == 0;
+    return succeeded && (ending.fails || gave_up) && tracer_options.error_exitcode
+               ? (int)tracer_options.error_exitcode
+               : facts->status;
+}
+
+static void last_word_without_preload(int status, void *unused)
+{
+    (void)unused;
+    int final_status = last_word(&(struct exit_facts){.status = status});
+    if (final_status != status)
+        exit(final_status);
+}
+
+/* The driver calls this from inside cuInit. */
+EXPORTED int InitializeInjection(void);
+int InitializeInjection(void)
+{
+    static _Atomic bool was_called;
+    if (!atomic_exchange(&was_called, true)) {
+        through_door(start_tracing, NULL);
+        if (!preload)
+            on_exit(last_word_without_preload, NULL);
+    }
+    return 1;
+}
+
+/* ---- What libtrace.so asks for ---- */
+
+static void apply_label(void *label)
+{
+    tracer_lock();
+    if (recorder_started()) {
+        record_text(EVENT_LABEL, label && *(char *)label ? label : NULL);
+    } else {
+        free(early_label);
+        early_label = label ? alloc_string(label) : NULL;
+    }
+    tracer_unlock();
+}
+
+static void set_label(const char *label)
+{
+    if (!gave_up)
+        through_door(apply_label, (void *)label);
+}
+
+struct query {
+    long first, count;
+    char *text;
+};
+
+static void answer(void *argument)
+{
+    struct query *query = argument;
+    tracer_lock();
+    query->count = live_log_count();
+    query->text = query->first >= 0 ? live_log_describe(query->first) : NULL;
+    tracer_unlock();
+}
+
+static long count_findings(void)
+{
+    struct query query = {.first = -1};
+    through_door(answer, &query);
+    return query.count + gave_up;
+}
+
+static char *describe_findings(long first)
+{
+    struct query query = {.first = first};
+    if (!gave_up)
+        through_door(answer, &query);
+    return query.text;
+}
+
+static void wait_job(void *unused)
+{
+    (void)unused;
+    wait_on_request();
+}
+
+static void wait_for_gpu(void)
+{
+    if (tracer_state == TRACER_TRACING)
+        through_door(wait_job, NULL);
+}
+
+struct cupti_job {
+    const struct cupti_request *request;
+    int result;
+};
+
+static void serve(void *argument)
+{
+    struct cupti_job *job = argument;
+    setup_lock();
+    job->result = subscription_serve(job->request);
+    setup_unlock();
+}
+
+static int serve_cupti(const struct cupti_request *request)
+{
+    struct cupti_job job = {request, -1};
+    if (!inside_tracer())
+        through_door(serve, &job);
+    return job.result;
+}
+
+__attribute__((constructor)) static void link_with_preload(void)
+{
+    static const struct tracer_hooks HOOKS = {last_word,    set_label,         count_findings,
+                                              wait_for_gpu, describe_findings, serve_cupti};
+    door_install(give_up, fork_let_go_of_parent);
+    preload_link *link = (preload_link *)dlsym(RTLD_DEFAULT, PRELOAD_LINK_SYMBOL);
+    dlerror();
+    preload = link ? link(&HOOKS) : NULL;
+    early_label = preload ? preload->label : NULL;
+    if (preload && preload->had_no_stderr)
+        live_log_avoid_stderr();
+}

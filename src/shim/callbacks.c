@@ -1,0 +1,200 @@
+#include "shim/callbacks.h"
+
+#include "shim/apis.h"
+#include "shim/contexts.h"
+#include "shim/door.h"
+#include "shim/failures.h"
+#include "shim/faults.h"
+#include "shim/fork.h"
+#include "shim/graphs.h"
+#include "shim/kernels.h"
+#include "shim/thread.h"
+#include "trace/errors.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+static struct traced_api driver_apis[CALLBACK_IDS], runtime_apis[CALLBACK_IDS];
+static _Atomic bool cuda_started;
+
+struct callback {
+    const struct traced_api *api; /* null for a resource callback */
+    CUpti_CallbackId id;
+    const void *data;
+};
+
+bool callbacks_saw_cuda_start(void)
+{
+    return cuda_started;
+}
+
+void callbacks_follow_error_reads(bool follow)
+{
+    for (CUpti_CallbackId id = 0; id < CALLBACK_IDS; id++)
+        if (runtime_apis[id].reads_error)
+            subscription_want(CUPTI_CB_DOMAIN_RUNTIME_API, id, follow);
+}
+
+static void decode(struct cuda_call *call, const struct traced_api *api,
+                   const CUpti_CallbackData *data)
+{
+    bool has_returned = data->callbackSite == CUPTI_API_EXIT;
+    int error =
+        has_returned && data->functionReturnValue ? *(const int *)data->functionReturnValue : 0;
+    *call = (struct cuda_call){api,  data->functionParams,   data->context,
+                               NULL, has_returned && !error, error};
+    struct request *request = &call->request;
+    if (api->decode && call->parameters)
+        api->decode(call, request);
+    if (request->work == WORK_LAUNCH)
+        call->symbol = data->symbolName;
+    if (api->stream_offset >= 0 && call->parameters)
+        memcpy((void *)&request->stream, (const char *)call->parameters + api->stream_offset,
+               sizeof(CUstream));
+    if (!request->stream)
+        request->stream = api->per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+}
+
+static void begin_call(struct thread *thread, const struct traced_api *api)
+{
+    thread->current.api = api;
+    thread->current.stack = 0;
+    thread->current.met_a_fault = thread->current.has_failure = false;
+    thread->current.reason[0] = '\0';
+}
+
+static void on_entry(struct thread *thread, const struct traced_api *api,
+                     const CUpti_CallbackData *data)
+{
+    if (api->is_runtime || !thread->current.api)
+        begin_call(thread, api);
+    if (!api->handlers || !api->handlers->enter)
+        return;
+    struct cuda_call call;
+    decode(&call, api, data);
+    /* No other thread can unwind this one, so a hang's report needs the stack from before. */
+    if (tracer_options.hang_timeout) {
+        uint32_t stack = thread_call_and_lock(thread).stack;
+        atomic_store_explicit(&thread->blocked_in, stack, memory_order_relaxed);
+        tracer_unlock();
+    }
+    api->handlers->enter(thread, &call);
+}
+
+static void on_failure(struct thread *thread, const struct cuda_call *call)
+{
+    if (error_kills_context(call->error) && !thread->current.met_a_fault)
+        fault_noticed(thread, call->context, call->error, WITNESS_CALL);
+    if (thread->current.api == call->api) {
+        failure_report(thread, call);
+    } else if (call->api->decode) {
+        /* Whether it matters, and under which error, is for the runtime call to say. */
+        thread->current.failure = *call;
+        thread->current.has_failure = true;
+    }
+}
+
+static void on_return(struct thread *thread, const struct traced_api *api,
+                      const CUpti_CallbackData *data)
+{
+    /* The call that initialises CUDA is entered before the tracer is there. */
+    if (!thread->current.api || (api->is_runtime && thread->current.api != api))
+        begin_call(thread, api);
+    bool failed = data->functionReturnValue && *(const int *)data->functionReturnValue;
+    if (failed || (api->handlers && api->handlers->exit)) {
+        struct cuda_call call;
+        decode(&call, api, data);
+        if (api->handlers && api->handlers->exit)
+            api->handlers->exit(thread, &call);
+        if (failed)
+            on_failure(thread, &call);
+    }
+    if (thread->new_node)
+        graph_node_added(thread);
+    atomic_store_explicit(&thread->blocked_in, 0, memory_order_relaxed);
+    if (thread->current.api == api)
+        thread->current.api = NULL;
+}
+
+static void on_error_read(struct thread *thread, const struct traced_api *api,
+                          const CUpti_CallbackData *data)
+{
+    if (data->callbackSite != CUPTI_API_EXIT || !thread->unread_error)
+        return;
+    begin_call(thread, api);
+    failure_was_read(thread, *(const int *)data->functionReturnValue);
+    thread->current.api = NULL;
+}
+
+/* The driver holds its locks here, so none of these may call CUDA or walk the stack. */
+static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
+{
+    const CUpti_ModuleResourceData *module = resource ? resource->resourceDescriptor : NULL;
+    const CUpti_GraphData *graph = resource ? resource->resourceDescriptor : NULL;
+    struct thread *thread = thread_if_known();
+    if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED || id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED)
+        cuda_started = true;
+    else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING && resource)
+        context_destroyed(resource->context);
+    else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED && module)
+        kernels_module_loaded(module->pCubin, module->cubinSize);
+    else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED && graph && thread)
+        thread->new_node = graph->node;
+    else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED && graph)
+        graph_node_cloned(graph->node, graph->originalNode);
+    else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING && graph)
+        graph_node_destroyed(graph->node);
+}
+
+static void observe(void *argument)
+{
+    const struct callback *callback = argument;
+    const struct traced_api *api = callback->api;
+    const CUpti_CallbackData *data = callback->data;
+    if (tracer_state == TRACER_FORKED) {
+        if (api && data->callbackSite == CUPTI_API_EXIT && data->functionReturnValue)
+            fork_call_failed(api, *(const int *)data->functionReturnValue);
+    } else if (!api) {
+        on_resource(callback->id, callback->data);
+    } else if (api->reads_error) {
+        on_error_read(thread_self(), api, data);
+    } else if (data->callbackSite == CUPTI_API_ENTER) {
+        on_entry(thread_self(), api, data);
+    } else {
+        on_return(thread_self(), api, data);
+    }
+}
+
+static struct traced_api *api_for(CUpti_CallbackDomain domain, CUpti_CallbackId id)
+{
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE)
+        return NULL;
+    return domain == CUPTI_CB_DOMAIN_RUNTIME_API ? &runtime_apis[id] : &driver_apis[id];
+}
+
+static void receive(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
+{
+    enum tracer_state state = tracer_state;
+    /* The tracer's own calls come back through here. One of them may be the first to load a
+     * kernel's code. */
+    bool is_own = inside_tracer() &&
+                  (domain != CUPTI_CB_DOMAIN_RESOURCE || id != CUPTI_CBID_RESOURCE_MODULE_LOADED);
+    if (!is_own && (state == TRACER_TRACING || state == TRACER_FORKED))
+        through_door(observe, &(struct callback){api_for(domain, id), id, data});
+}
+
+static bool choose(CUpti_CallbackDomain domain, CUpti_CallbackId id, const char *name)
+{
+    struct traced_api *api = api_for(domain, id);
+    if (api)
+        return (api->name || api_describe(name, domain == CUPTI_CB_DOMAIN_RUNTIME_API, api)) &&
+               !api->reads_error;
+    return id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED ||
+           id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED ||
+           id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING ||
+           id == CUPTI_CBID_RESOURCE_MODULE_LOADED || id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED ||
+           id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED ||
+           id == CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING;
+}
+
+const struct subscriber TRACER_CALLBACKS = {choose, receive};

@@ -1,0 +1,11 @@
+/* Takes CUPTI's callbacks through the door to their handlers. */
+#pragma once
+
+#include "shim/subscription.h"
+
+extern const struct subscriber TRACER_CALLBACKS;
+
+/* Whether cuInit has succeeded. */
+bool callbacks_saw_cuda_start(void);
+
+void callbacks_follow_error_reads(bool follow);

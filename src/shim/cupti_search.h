@@ -1,0 +1,16 @@
+/* Where CUPTI may be. The tracer and `launchtrace doctor` use the same search. */
+#pragma once
+
+#include "base/array.h"
+
+struct cupti_candidates {
+    ARRAY(char *) paths; /* for dlopen, best first */
+};
+
+/* `chosen` is the cupti option, or null. `driver_version` is 0 if unknown. */
+struct cupti_candidates cupti_candidates(const char *chosen, unsigned driver_version);
+void cupti_candidates_free(struct cupti_candidates *candidates);
+
+#define CUPTI_HELP                                                                                 \
+    "install the CUDA toolkit's CUPTI or `pip install nvidia-cuda-cupti` (for CUDA 12, "           \
+    "nvidia-cuda-cupti-cu12), and if it is not found, set LAUNCHTRACE_CUPTI to its libcupti.so"

@@ -1,0 +1,359 @@
+#include "shim/decode.h"
+
+#include <cupti.h>
+
+/* The forms of one call differ in their last members, so a decoder serves all that share its
+ * first ones. */
+#define PARAMETERS(api) const api##_params *in = call->parameters
+#define DIM(from, name) ((struct dim){(from)->name##X, (from)->name##Y, (from)->name##Z})
+#define DIM3(from) ((struct dim){(from).x, (from).y, (from).z})
+
+/* ---- Launches ---- */
+
+void decode_cooperative_launch(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuLaunchCooperativeKernel);
+    *out = (struct request){WORK_LAUNCH,
+                            SITE_COOPERATIVE,
+                            .stream = in->hStream,
+                            .handle = in->f,
+                            .grid = DIM(in, gridDim),
+                            .block = DIM(in, blockDim),
+                            .parameters = in->kernelParams,
+                            .amount = in->sharedMemBytes};
+}
+
+void decode_launch(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuLaunchKernel);
+    *out = (struct request){WORK_LAUNCH,
+                            .stream = in->hStream,
+                            .handle = in->f,
+                            .grid = DIM(in, gridDim),
+                            .block = DIM(in, blockDim),
+                            .parameters = in->kernelParams,
+                            .extra = in->extra,
+                            .amount = in->sharedMemBytes};
+}
+
+static void decode_attributes(const CUlaunchAttribute *attributes, unsigned count,
+                              struct request *out)
+{
+    for (const CUlaunchAttribute *next = attributes; attributes && next < attributes + count;
+         next++) {
+        if (next->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+            out->cluster = DIM3(next->value.clusterDim);
+        if (next->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && next->value.cooperative)
+            out->flags |= SITE_COOPERATIVE;
+        if (next->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
+            next->value.programmaticStreamSerializationAllowed)
+            out->flags |= SITE_OVERLAPS;
+    }
+}
+
+void decode_launch_with_config(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuLaunchKernelEx);
+    *out = (struct request){WORK_LAUNCH, .handle = in->f, .parameters = in->kernelParams,
+                            .extra = in->extra};
+    if (!in->config)
+        return;
+    out->stream = in->config->hStream;
+    out->grid = DIM(in->config, gridDim);
+    out->block = DIM(in->config, blockDim);
+    out->amount = in->config->sharedMemBytes;
+    decode_attributes(in->config->attrs, in->config->numAttrs, out);
+}
+
+void decode_runtime_launch(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cudaLaunchKernel_v7000);
+    *out = (struct request){WORK_LAUNCH,
+                            .stream = in->stream,
+                            .handle = (void *)in->func,
+                            .grid = DIM3(in->gridDim),
+                            .block = DIM3(in->blockDim),
+                            .amount = in->sharedMem};
+}
+
+void decode_runtime_cooperative_launch(const struct cuda_call *call, struct request *out)
+{
+    decode_runtime_launch(call, out);
+    out->flags = SITE_COOPERATIVE;
+}
+
+_Static_assert(sizeof(cudaLaunchAttribute) == sizeof(CUlaunchAttribute),
+               "the two APIs share this layout");
+
+void decode_runtime_launch_with_config(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cudaLaunchKernelExC_v11060);
+    *out = (struct request){WORK_LAUNCH, .handle = (void *)in->func};
+    if (!in->config)
+        return;
+    out->stream = in->config->stream;
+    out->grid = DIM3(in->config->gridDim);
+    out->block = DIM3(in->config->blockDim);
+    out->amount = in->config->dynamicSmemBytes;
+    decode_attributes((const CUlaunchAttribute *)in->config->attrs, in->config->numAttrs, out);
+}
+
+void decode_graph_launch(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuGraphLaunch);
+    *out = (struct request){WORK_GRAPH, .stream = in->hStream, .handle = in->hGraph};
+}
+
+/* ---- Copies and memsets ---- */
+
+/* Only a copy to the host is sure to wait: others may return while the stream is still busy. */
+static enum waiting unless_async(const struct cuda_call *call, enum waiting waiting)
+{
+    return call->api->stream_offset >= 0 ? NEVER_WAITS : waiting;
+}
+
+void decode_copy(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuMemcpy);
+    *out = (struct request){WORK_COPY,
+                            .waiting = unless_async(call, MAY_WAIT),
+                            .has_pointers = true,
+                            .destination = in->dst,
+                            .source = in->src,
+                            .amount = in->ByteCount};
+}
+
+void decode_copy_to_device(const struct cuda_call *call, struct request *out)
+{
+    decode_copy(call, out);
+    out->direction = COPY_TO_DEVICE;
+}
+
+void decode_copy_to_host(const struct cuda_call *call, struct request *out)
+{
+    decode_copy(call, out);
+    out->direction = COPY_TO_HOST;
+    out->waiting = unless_async(call, out->amount ? WAITS : MAY_WAIT);
+}
+
+void decode_copy_on_device(const struct cuda_call *call, struct request *out)
+{
+    decode_copy(call, out);
+    out->direction = COPY_ON_DEVICE;
+    out->waiting = NEVER_WAITS;
+}
+
+void decode_shaped_copy(const struct cuda_call *call, struct request *out)
+{
+    *out = (struct request){WORK_COPY, .waiting = unless_async(call, MAY_WAIT)};
+}
+
+void decode_shaped_copy_on_device(const struct cuda_call *call, struct request *out)
+{
+    (void)call;
+    *out = (struct request){WORK_COPY};
+}
+
+void decode_memset_8(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuMemsetD8_v2);
+    *out = (struct request){WORK_MEMSET, .has_pointers = true, .destination = in->dstDevice,
+                            .amount = in->N};
+}
+
+void decode_memset_16(const struct cuda_call *call, struct request *out)
+{
+    decode_memset_8(call, out);
+    out->amount *= sizeof(uint16_t);
+}
+
+void decode_memset_32(const struct cuda_call *call, struct request *out)
+{
+    decode_memset_8(call, out);
+    out->amount *= sizeof(uint32_t);
+}
+
+void decode_shaped_memset(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuMemsetD2D8_v2);
+    *out = (struct request){WORK_MEMSET, .has_pointers = true, .destination = in->dstDevice};
+}
+
+/* ---- Memory ---- */
+
+void decode_device_allocation(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuMemAlloc_v2);
+    *out = (struct request){.destination = call->succeeded && in->dptr ? *in->dptr : 0,
+                            .amount = in->bytesize,
+                            .memory = MEMORY_DEVICE};
+}
+
+void decode_pitched_allocation(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuMemAllocPitch_v2);
+    *out =
+        (struct request){.destination = call->succeeded ? *in->dptr : 0,
+                         .amount = (call->succeeded ? *in->pPitch : in->WidthInBytes) * in->Height,
+                         .memory = MEMORY_DEVICE};
+}
+
+void decode_pool_allocation(const struct cuda_call *call, struct request *out)
+{
+    decode_device_allocation(call, out);
+    out->flags = ALLOCATION_OUTLIVES_CONTEXT;
+}
+
+void decode_managed_allocation(const struct cuda_call *call, struct request *out)
+{
+    decode_device_allocation(call, out);
+    out->memory = MEMORY_MANAGED;
+}
+
+void decode_pinned_allocation(const struct cuda_call *call, struct request *out)
+{
+    decode_device_allocation(call, out);
+    out->memory = MEMORY_PINNED;
+}
+
+void decode_registration(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuMemHostRegister_v2);
+    *out = (struct request){
+        .destination = (uintptr_t)in->p, .amount = in->bytesize, .memory = MEMORY_PINNED};
+}
+
+void decode_mapping(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuMemMap);
+    *out = (struct request){.flags = ALLOCATION_OUTLIVES_CONTEXT,
+                            .destination = in->ptr,
+                            .amount = in->size,
+                            .memory = MEMORY_DEVICE};
+}
+
+void decode_async_free(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuMemFree_v2);
+    *out = (struct request){.has_pointers = true, .destination = in->dptr};
+}
+
+void decode_free(const struct cuda_call *call, struct request *out)
+{
+    decode_async_free(call, out);
+    out->waiting = MAY_WAIT;
+}
+
+void decode_unmapping(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuMemUnmap);
+    *out = (struct request){.has_pointers = true, .destination = in->ptr, .amount = in->size};
+}
+
+/* ---- Contexts, streams, events and kernels ---- */
+
+void decode_first_handle(const struct cuda_call *call, struct request *out)
+{
+    out->handle = *(void *const *)call->parameters;
+}
+
+void decode_awaited_event(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuStreamWaitEvent);
+    out->handle = in->hEvent;
+}
+
+void decode_device(const struct cuda_call *call, struct request *out)
+{
+    out->device = *(const CUdevice *)call->parameters;
+}
+
+void decode_retained_context(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuDevicePrimaryCtxRetain);
+    *out = (struct request){.handle = call->succeeded ? *in->pctx : NULL, .device = in->dev};
+}
+
+void decode_new_stream(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuStreamCreate);
+    *out = (struct request){.flags = in->Flags, .stream = call->succeeded ? *in->phStream : NULL};
+}
+
+void decode_limit(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuCtxSetLimit);
+    *out = (struct request){.family = in->limit == CU_LIMIT_PRINTF_FIFO_SIZE ? API_PRINTF_LIMIT
+                                                                             : API_LIMIT,
+                            .amount = in->value};
+}
+
+static struct request attribute_request(void *handle, CUfunction_attribute attribute, int value)
+{
+    bool opts_in = attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    return (struct request){.family = opts_in ? API_SHARED_OPT_IN : API_ATTRIBUTE,
+                            .handle = handle,
+                            .amount = value > 0 ? (uint64_t)value : 0};
+}
+
+void decode_function_attribute(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuFuncSetAttribute);
+    *out = attribute_request(in->hfunc, in->attrib, in->value);
+}
+
+void decode_kernel_attribute(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuKernelSetAttribute);
+    *out = attribute_request(in->kernel, in->attrib, in->val);
+}
+
+void decode_look_up(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuModuleGetFunction);
+    out->name = in->name;
+}
+
+/* ---- Graphs ---- */
+
+void decode_instantiation(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuGraphInstantiateWithFlags);
+    *out =
+        (struct request){.handle = call->succeeded ? *in->phGraphExec : NULL, .graph = in->hGraph};
+}
+
+void decode_instantiation_with_flags(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuGraphInstantiateWithFlags);
+    decode_instantiation(call, out);
+    out->flags = (uint32_t)in->flags;
+}
+
+void decode_instantiation_with_parameters(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuGraphInstantiateWithParams);
+    decode_instantiation(call, out);
+    out->flags = in->instantiateParams ? (uint32_t)in->instantiateParams->flags : 0;
+}
+
+void decode_graph_update(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuGraphExecUpdate_v2);
+    *out = (struct request){.handle = in->hGraphExec, .graph = in->hGraph};
+}
+
+void decode_kernel_node_update(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuGraphExecKernelNodeSetParams_v2);
+    *out = (struct request){
+        .handle = in->hGraphExec, .node = in->hNode, .node_parameters = in->nodeParams};
+}
+
+void decode_node_update(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuGraphExecNodeSetParams);
+    *out = (struct request){.handle = in->hGraphExec, .node = in->hNode};
+    if (in->nodeParams && in->nodeParams->type == CU_GRAPH_NODE_TYPE_KERNEL)
+        out->node_parameters = (const CUDA_KERNEL_NODE_PARAMS *)&in->nodeParams->kernel;
+}

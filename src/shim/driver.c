@@ -1,0 +1,52 @@
+#include "shim/driver.h"
+
+#include <dlfcn.h>
+#include <stddef.h>
+
+struct driver driver;
+
+static CUresult not_supported(void)
+{
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+static void *look_up(void *library, const char *name)
+{
+    void *function = dlsym(library, name);
+    return function ? function : (void *)not_supported;
+}
+
+void *driver_bind(enum driver_loading loading)
+{
+    void *library =
+        dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL | (loading == DRIVER_LOAD ? 0 : RTLD_NOLOAD));
+#define BIND(name, suffix, parameters)                                                             \
+    driver.name = (__typeof__(driver.name))look_up(library, #name suffix);
+    if (library) {
+        DRIVER_FUNCTIONS(BIND)
+    }
+    dlerror();
+    return library;
+}
+
+unsigned driver_version(void)
+{
+    int version = 0;
+    return driver.cuDriverGetVersion(&version) == CUDA_SUCCESS ? (unsigned)version : 0;
+}
+
+bool driver_enter_context(CUcontext context, struct context_visit *visit)
+{
+    if (driver.cuCtxPushCurrent(context) != CUDA_SUCCESS)
+        return false;
+    visit->mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    driver.cuThreadExchangeStreamCaptureMode(&visit->mode);
+    return true;
+}
+
+void driver_leave_context(struct context_visit *visit)
+{
+    CUcontext left;
+    driver.cuThreadExchangeStreamCaptureMode(&visit->mode);
+    driver.cuCtxPopCurrent(&left);
+}

@@ -1,0 +1,78 @@
+/* Every driver function that the tracer calls. CUPTI does not promise that calls work inside a
+ * callback, so the list stays short, and each is covered by a test on a GPU.
+ *
+ * Beware that even a query can invalidate a graph capture: cuStreamGetFlags does. */
+#pragma once
+
+#include <cuda.h>
+#include <stdbool.h>
+
+/* clang-format off */
+#define DRIVER_FUNCTIONS(X)                                                                        \
+    X(cuDriverGetVersion, "", (int *))                                                             \
+    X(cuDeviceGetCount, "", (int *))                                                               \
+    X(cuDeviceGetAttribute, "", (int *, CUdevice_attribute, CUdevice))                             \
+    X(cuDeviceGetName, "", (char *, int, CUdevice))                                                \
+    X(cuCtxGetDevice, "", (CUdevice *))                                                            \
+    X(cuCtxGetLimit, "", (size_t *, CUlimit))                                                      \
+    X(cuCtxSetLimit, "", (CUlimit, size_t))                                                        \
+    X(cuCtxPushCurrent, "_v2", (CUcontext))                                                        \
+    X(cuCtxPopCurrent, "_v2", (CUcontext *))                                                       \
+    X(cuCtxSynchronize, "", (void))                                                                \
+    X(cuCtxRecordEvent, "", (CUcontext, CUevent))                                                  \
+    X(cuEventCreate, "", (CUevent *, unsigned))                                                    \
+    X(cuEventRecord, "", (CUevent, CUstream))                                                      \
+    X(cuEventQuery, "", (CUevent))                                                                 \
+    X(cuEventSynchronize, "", (CUevent))                                                           \
+    X(cuEventDestroy, "_v2", (CUevent))                                                            \
+    X(cuMemHostRegister, "_v2", (void *, size_t, unsigned))                                        \
+    X(cuMemHostGetDevicePointer, "_v2", (CUdeviceptr *, void *, unsigned))                         \
+    X(cuStreamWriteValue32, "_v2", (CUstream, CUdeviceptr, cuuint32_t, unsigned))                  \
+    X(cuStreamIsCapturing, "", (CUstream, CUstreamCaptureStatus *))                                \
+    X(cuStreamSynchronize, "", (CUstream))                                                         \
+    X(cuThreadExchangeStreamCaptureMode, "", (CUstreamCaptureMode *))                              \
+    X(cuFuncGetAttribute, "", (int *, CUfunction_attribute, CUfunction))                           \
+    X(cuFuncGetName, "", (const char **, CUfunction))                                              \
+    X(cuFuncGetParamInfo, "", (CUfunction, size_t, size_t *, size_t *))                            \
+    X(cuKernelGetFunction, "", (CUfunction *, CUkernel))                                           \
+    X(cuKernelGetName, "", (const char **, CUkernel))                                              \
+    X(cuKernelGetParamInfo, "", (CUkernel, size_t, size_t *, size_t *))                            \
+    X(cuOccupancyMaxActiveBlocksPerMultiprocessor, "", (int *, CUfunction, int, size_t))           \
+    X(cuGraphGetNodes, "", (CUgraph, CUgraphNode *, size_t *))                                     \
+    X(cuGraphGetEdges, "_v2", (CUgraph, CUgraphNode *, CUgraphNode *, CUgraphEdgeData *, size_t *))\
+    X(cuGraphNodeGetType, "", (CUgraphNode, CUgraphNodeType *))                                    \
+    X(cuGraphKernelNodeGetParams, "_v2", (CUgraphNode, CUDA_KERNEL_NODE_PARAMS *))                 \
+    X(cuGraphChildGraphNodeGetGraph, "", (CUgraphNode, CUgraph *))                                 \
+    X(cuGraphAddBatchMemOpNode, "", (CUgraphNode *, CUgraph, const CUgraphNode *, size_t,          \
+                                     const CUDA_BATCH_MEM_OP_NODE_PARAMS *))                       \
+    X(cuGraphAddDependencies, "_v2", (CUgraph, const CUgraphNode *, const CUgraphNode *,           \
+                                      const CUgraphEdgeData *, size_t))                            \
+    X(cuGraphDestroyNode, "", (CUgraphNode))                                                       \
+    X(cuLogsRegisterCallback, "", (void (*)(void *, int, char *, size_t), void *, void **))
+/* clang-format on */
+
+/* A function that this driver lacks returns CUDA_ERROR_NOT_SUPPORTED. */
+extern struct driver {
+#define DECLARE(name, suffix, parameters) CUresult(*name) parameters; // NOLINT(*-macro-parentheses)
+    DRIVER_FUNCTIONS(DECLARE)
+#undef DECLARE
+} driver;
+
+enum driver_loading {
+    DRIVER_IF_LOADED,
+    DRIVER_LOAD
+};
+
+/* Fills in `driver`, and returns its library's handle, or null if there is none. */
+void *driver_bind(enum driver_loading loading);
+
+/* 0 if unknown. */
+unsigned driver_version(void);
+
+/* Makes the context current, and lets this thread make calls that another thread's graph capture
+ * would otherwise forbid. Returns false if the context cannot be used. */
+struct context_visit {
+    CUstreamCaptureMode mode;
+};
+bool driver_enter_context(CUcontext context, struct context_visit *visit);
+void driver_leave_context(struct context_visit *visit);

@@ -1,0 +1,28 @@
+/* What the traced process itself prints. Needs the tracer's lock. */
+#pragma once
+
+#include "trace/events.h"
+
+#include <stdbool.h>
+
+/* Call it first of all, where descriptor 2 is not the program's stderr. */
+void live_log_avoid_stderr(void);
+
+void live_log_open(void);
+void live_log_forget(void);
+
+/* It does not allocate. */
+void live_log_write(const char *text);
+
+void live_log_event(const struct event *event);
+
+/* Shows the findings that are new, and records their frames. */
+void live_log_findings(void);
+
+/* Returns whether the findings fail the run. */
+bool live_log_summary(void);
+
+/* These two are about the findings that fail the run. The caller frees the text, which is null
+ * if there are none from `first` on. */
+long live_log_count(void);
+char *live_log_describe(long first);

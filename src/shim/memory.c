@@ -1,0 +1,151 @@
+#include "shim/memory.h"
+
+#include "shim/capture.h"
+#include "shim/door.h"
+#include "shim/driver.h"
+#include "shim/peek.h"
+#include "shim/recorder.h"
+#include "shim/syncs.h"
+#include "shim/thread.h"
+#include "shim/work.h"
+#include "trace/errors.h"
+
+enum {
+    MOST_LIVE = 65536,
+    PAST_KEPT = 8192
+};
+
+struct allocation {
+    uint64_t base, size;
+    uint64_t serial;
+    uint64_t allocated_after, freed_after; /* sequence numbers of work */
+    CUcontext context;                     /* null if it outlives its context */
+    uint32_t kind, device;
+    uint32_t allocated_stack, freed_stack;
+};
+
+static struct map live;                   /* base -> struct allocation */
+static struct allocation past[PAST_KEPT]; /* a ring of those that were freed, or failed */
+static uint64_t past_count, serials;
+static bool history_has_gaps; /* so an address that looks freed may be in use again */
+
+static void retire(struct allocation *allocation, uint32_t stack)
+{
+    allocation->freed_stack = stack;
+    allocation->freed_after = work_last_sequence();
+    if (stack)
+        past[past_count++ % PAST_KEPT] = *allocation;
+    map_remove(&live, allocation);
+}
+
+void memory_context_destroyed(CUcontext context, const struct thread *thread)
+{
+    MAP_FOR_EACH (struct allocation, allocation, &live)
+        if (allocation->context == context)
+            retire(allocation, thread && thread->current.api ? thread->current.stack : 0);
+}
+
+static void after_allocating(struct thread *thread, const struct cuda_call *call)
+{
+    const struct request *request = &call->request;
+    if (!call->succeeded && error_kills_context(call->error))
+        return;
+    CUdevice device = 0;
+    driver.cuCtxGetDevice(&device);
+    uint32_t stack = thread_call_and_lock(thread).stack;
+    struct allocation allocation = {
+        .base = request->destination,
+        .size = request->amount,
+        .serial = ++serials,
+        .allocated_after = work_last_sequence(),
+        .context = request->flags & ALLOCATION_OUTLIVES_CONTEXT ? NULL : call->context,
+        .kind = call->succeeded ? request->memory : MEMORY_NULL,
+        .device =
+            request->flags & ALLOCATION_OUTLIVES_CONTEXT ? (uint32_t)UNKNOWN : (uint32_t)device,
+        .allocated_stack = stack,
+    };
+    if (!call->succeeded)
+        past[past_count++ % PAST_KEPT] = allocation;
+    else if (map_count(&live) < MOST_LIVE)
+        *MAP_INSERT(&live, allocation.base, struct allocation) = allocation;
+    else
+        history_has_gaps = true;
+    tracer_unlock();
+}
+
+static void before_freeing(struct thread *thread, const struct cuda_call *call)
+{
+    tracer_lock();
+    const struct allocation *allocation = MAP_FIND(&live, call->request.destination);
+    thread->freeing = allocation ? allocation->serial : 0;
+    tracer_unlock();
+    if (call->request.waiting)
+        wait_begin_perhaps(thread, call);
+}
+
+static void after_freeing(struct thread *thread, const struct cuda_call *call)
+{
+    wait_end(thread, call->error, false);
+    if (!call->succeeded || !thread->freeing)
+        return;
+    /* A captured free has not happened: it only ends what is known about the memory. */
+    bool captured = !call->request.waiting && stream_is_capturing(call->request.stream);
+    uint32_t stack = thread_call_and_lock(thread).stack;
+    uint64_t base = call->request.destination, end = base + call->request.amount;
+    struct allocation *allocation = MAP_FIND(&live, base);
+    /* Another thread may already have been given the same address. */
+    if (allocation && allocation->serial != thread->freeing)
+        allocation = NULL;
+    while (allocation) {
+        base += allocation->size;
+        retire(allocation, captured ? 0 : stack);
+        allocation = base < end ? MAP_FIND(&live, base) : NULL; /* one unmap can end several maps */
+    }
+    tracer_unlock();
+}
+
+const struct handlers ALLOCATE = {.exit = after_allocating};
+const struct handlers FREE = {before_freeing, after_freeing};
+
+static const struct allocation *later_of(const struct allocation *best,
+                                         const struct allocation *other, uint64_t address,
+                                         uint64_t sequence)
+{
+    bool holds = address ? other->kind != MEMORY_NULL && address - other->base < other->size
+                         : other->kind == MEMORY_NULL;
+    bool is_later = !best || other->serial > best->serial;
+    return holds && is_later && other->allocated_after < sequence ? other : best;
+}
+
+/* CUDA's own mappings of host and managed memory are shared or inaccessible. */
+static bool is_ordinary_memory(const struct mapping *mapping, void *address)
+{
+    return *(uint64_t *)address - mapping->start < mapping->end - mapping->start &&
+           mapping->permissions[0] == 'r' && mapping->permissions[3] == 'p';
+}
+
+struct pointer_facts memory_describe(uint64_t address, uint64_t sequence)
+{
+    const struct allocation *found = NULL;
+    MAP_FOR_EACH (struct allocation, allocation, &live)
+        found = later_of(found, allocation, address, sequence);
+    for (size_t i = 0; i < PAST_KEPT && i < past_count; i++)
+        found = later_of(found, &past[i], address, sequence);
+
+    struct pointer_facts facts = {.address = address,
+                                  .kind = address ? MEMORY_UNKNOWN : MEMORY_NULL};
+    bool was_freed = found && found->freed_stack && found->freed_after < sequence;
+    if (history_has_gaps && address && (was_freed || !found))
+        return facts;
+    if (found && !was_freed)
+        return (struct pointer_facts){
+            address, found->base, found->size, found->kind, found->device, found->allocated_stack,
+            0};
+    if (address && find_mapping(is_ordinary_memory, &address))
+        facts.kind = MEMORY_PAGEABLE;
+    else if (was_freed)
+        facts = (struct pointer_facts){address,           found->base,   found->size,
+                                       found->kind,       found->device, found->allocated_stack,
+                                       found->freed_stack};
+    return facts;
+}

@@ -1,0 +1,138 @@
+/* Whether a program carries kernels: nvcc puts them in a section called .nv_fatbin. Section
+ * headers are not loaded, and libelf is not available here, so this reads the files itself. */
+#include "shim/preload/preload.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define FATBIN_SECTION ".nv_fatbin"
+#define FATBIN_MAGIC 0xba55ed50U
+
+enum {
+    MOST_NAME_BYTES = 1 << 20,
+    MOST_HEADERS = 64,
+    ENTRY_PTX = 1
+};
+
+struct fatbin_header {
+    uint32_t magic;
+    uint16_t version, header_size;
+    uint64_t size;
+};
+
+struct entry_header {
+    uint16_t kind, version;
+    uint32_t header_size;
+    uint64_t size, compression;
+    uint16_t minor, major;
+    uint32_t architecture;
+};
+
+struct search {
+    size_t modules_left;
+    struct exit_facts *facts;
+};
+
+static bool read_at(int file, void *buffer, size_t size, uint64_t offset)
+{
+    return pread(file, buffer, size, (off_t)offset) == (ssize_t)size;
+}
+
+/* PTX 8 came with CUDA 12 and PTX 9 with CUDA 13. A cubin's format version is less telling, so
+ * a program without PTX has an unknown version. */
+static unsigned cuda_version_of(int file, const ElfW(Shdr) * section)
+{
+    union {
+        struct fatbin_header fatbin;
+        struct entry_header entry;
+    } next;
+    uint64_t offset = 0;
+    for (int i = 0; i < MOST_HEADERS && offset + sizeof next <= section->sh_size; i++) {
+        if (!read_at(file, &next, sizeof next, section->sh_offset + offset))
+            break;
+        if (next.fatbin.magic == FATBIN_MAGIC)
+            offset += next.fatbin.header_size;
+        else if (next.entry.kind == ENTRY_PTX)
+            return next.entry.major >= 7 ? 1000 * (next.entry.major + 4U) : 0;
+        else
+            offset += next.entry.header_size + next.entry.size;
+    }
+    return 0;
+}
+
+static void search_sections(int file, const ElfW(Shdr) * sections, size_t count,
+                            const ElfW(Shdr) * name_table, struct exit_facts *facts)
+{
+    size_t size = name_table->sh_size;
+    char *names = size <= MOST_NAME_BYTES ? calloc(1, size + 1) : NULL;
+    if (names && read_at(file, names, size, name_table->sh_offset)) {
+        for (size_t i = 0; i < count; i++) {
+            if (sections[i].sh_name < size &&
+                !strcmp(names + sections[i].sh_name, FATBIN_SECTION)) {
+                facts->carries_kernels = true;
+                facts->program_version = cuda_version_of(file, &sections[i]);
+            }
+        }
+    }
+    free(names);
+}
+
+static void search_file(int file, struct exit_facts *facts)
+{
+    ElfW(Ehdr) header;
+    if (!read_at(file, &header, sizeof header, 0) || header.e_shstrndx >= header.e_shnum)
+        return;
+    ElfW(Shdr) *sections = calloc(header.e_shnum, sizeof *sections);
+    if (sections && read_at(file, sections, header.e_shnum * sizeof *sections, header.e_shoff))
+        search_sections(file, sections, header.e_shnum, &sections[header.e_shstrndx], facts);
+    free(sections);
+}
+
+static int search_module(struct dl_phdr_info *module, size_t size, void *data)
+{
+    (void)size;
+    struct search *search = data;
+    const char *path = module->dlpi_name[0] ? module->dlpi_name : "/proc/self/exe";
+    /* The driver holds kernels of its own, and tools link it only to ask about the GPU. */
+    bool is_driver = strstr(path, "/libcuda.so") || strstr(path, "/libnvidia-");
+    int file = is_driver || !strchr(path, '/') ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+    if (file >= 0) {
+        search_file(file, search->facts);
+        close(file);
+    }
+    return search->facts->carries_kernels || --search->modules_left == 0;
+}
+
+void find_kernels(size_t modules, struct exit_facts *facts)
+{
+    dl_iterate_phdr(search_module, &(struct search){modules, facts});
+}
+
+static int count_module(struct dl_phdr_info *module, size_t size, void *count)
+{
+    (void)module;
+    (void)size;
+    ++*(size_t *)count;
+    return 0;
+}
+
+size_t count_modules(void)
+{
+    size_t count = 0;
+    dl_iterate_phdr(count_module, &count);
+    return count;
+}
+
+static int has_in_path(struct dl_phdr_info *module, size_t size, void *part)
+{
+    (void)size;
+    return strstr(module->dlpi_name, part) != NULL;
+}
+
+bool module_is_loaded(const char *part_of_path)
+{
+    return dl_iterate_phdr(has_in_path, (void *)part_of_path);
+}

@@ -1,0 +1,30 @@
+/* Host stacks: raw addresses on the hot path, and one definition for each distinct stack. */
+#pragma once
+
+#include "shim/python.h"
+
+enum {
+    MOST_NATIVE_FRAMES = 256
+};
+
+struct raw_stack {
+    uint64_t generation; /* of the loaded modules */
+    bool python_is_live; /* its Python frames are still on the calling thread's stack */
+    /* From here on it is a key, as far as it is filled. */
+    struct {
+        uint16_t native_count, python_count;
+        uint32_t flags;
+        const char *function;
+    } head;
+    uint64_t words[MOST_NATIVE_FRAMES + MOST_PYTHON_FRAMES * sizeof(struct python_frame) / 8];
+};
+
+struct thread;
+
+/* Needs no lock. `function` must last as long as the process. */
+void stack_capture(struct raw_stack *stack, struct thread *thread, const char *function);
+
+/* Takes the tracer's lock, and returns the stack's id with the lock still held. */
+uint32_t stack_record_and_lock(const struct raw_stack *stack);
+
+void stacks_forget(void);

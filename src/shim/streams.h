@@ -1,0 +1,69 @@
+/* The program's streams, how far each has got, and which waits for which. Everything here needs
+ * the lock, but for the handlers. */
+#pragma once
+
+#include "base/map.h"
+#include "shim/call.h"
+#include "shim/markers.h"
+
+/* Positions in a stream are the sequence numbers of its work. */
+struct stream {
+    uint32_t id;
+    uint32_t kind; /* enum stream_kind */
+    CUstream handle;
+    struct context *context;
+    struct marker_slot slot;
+
+    uint64_t last_sequence, last_launch, finished;
+    uint64_t launches, launches_counted; /* the latter by syncs */
+    uint32_t calls;                      /* threads that are submitting work to it now */
+    bool is_gone;                        /* destroyed, but its work may go on */
+
+    uint64_t marker_wanted; /* behind this work */
+    uint64_t marker_newest; /* being queued, or queued */
+    uint64_t marker_queued, marker_seen;
+    uint32_t unmarked;        /* pieces of work since the last marker */
+    uint32_t expects_overlap; /* counts down the work since a programmatic dependent launch */
+    bool is_marking, refuses_markers;
+
+    uint64_t reported_marker, reported_finished;
+    uint32_t unreported;           /* pieces of work */
+    uint64_t noted_default_marker; /* the default stream's, in a dependency of this one */
+    uint64_t noted_own_marker;     /* this one's, in a dependency of the default stream */
+};
+
+/* id -> struct stream, for those that exist or have unfinished work. */
+extern struct map streams;
+
+static inline bool stream_is_blocking(const struct stream *stream)
+{
+    return stream->kind == STREAM_BLOCKING || stream->kind == STREAM_PER_THREAD;
+}
+
+/* The context that a call's stream belongs to, which need not be the current one. */
+CUcontext stream_context_of(const struct cuda_call *call);
+
+/* Null if the call's stream has had no work. */
+struct stream *stream_find(const struct thread *thread, const struct cuda_call *call);
+
+/* Defines the call's stream on first use. It takes the lock, and returns with it held. Null if
+ * there is no usable context. */
+struct stream *stream_for_and_lock(const struct thread *thread, const struct cuda_call *call);
+
+/* Notes that work up to `finished` is done, reads the marker, and records any progress. */
+void stream_advance(struct stream *stream, uint64_t finished);
+
+/* Records every stream's progress, and lets go of those that are gone and finished. */
+void streams_advance(void);
+
+/* Records what the stream's next work waits for through the default stream. */
+void stream_note_implicit_order(struct stream *stream);
+
+/* Records that the stream's next work waits for another's marker, if that is certain. */
+void stream_note_dependency(const struct stream *stream, struct stream *other, uint64_t marker);
+
+void streams_thread_ended(uint32_t thread);
+void streams_context_destroyed(CUcontext handle);
+void streams_release_all(const struct context *context);
+
+extern const struct handlers CREATE_STREAM, DESTROY_STREAM;

@@ -1,0 +1,27 @@
+/* The tracer's hold on CUPTI's one subscriber slot, which it shares with one guest. */
+#pragma once
+
+#include "shim/link.h"
+
+#include <cupti.h>
+
+enum {
+    CALLBACK_DOMAINS = 8,
+    CALLBACK_IDS = 2048
+};
+
+/* The owner of the slot. `choose` says whether it wants the named API call. */
+struct subscriber {
+    bool (*choose)(CUpti_CallbackDomain domain, CUpti_CallbackId id, const char *name);
+    void (*receive)(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data);
+};
+
+/* Finds and loads CUPTI, and subscribes. On failure it returns the reason, which the caller
+ * frees, and sets `help`. */
+char *subscription_start(const struct subscriber *subscriber, const char **help);
+
+/* Changes the owner's choice for one callback. */
+void subscription_want(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool wanted);
+
+/* Serves a call that the program made to CUPTI. See struct tracer_hooks. */
+int subscription_serve(const struct cupti_request *request);

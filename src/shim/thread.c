@@ -1,0 +1,105 @@
+#include "shim/thread.h"
+
+#include "shim/door.h"
+#include "shim/recorder.h"
+#include "shim/stacks.h"
+#include "shim/streams.h"
+
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+static struct map threads; /* id -> struct thread */
+static pthread_key_t exit_key;
+static bool has_exit_key;
+static _Thread_local struct thread *self;
+
+static void retire(void *unused)
+{
+    (void)unused;
+    tracer_lock();
+    if (tracer_state == TRACER_TRACING && self) {
+        streams_thread_ended(self->id);
+        free(self->missing_kernel);
+        free(self->waited_for);
+        map_remove(&threads, self);
+        self = NULL;
+    }
+    tracer_unlock();
+}
+
+static void on_thread_exit(void *thread)
+{
+    through_door(retire, thread);
+}
+
+static bool is_autograd_thread(void)
+{
+    char name[17] = "";
+    return prctl(PR_GET_NAME, name) == 0 && starts_with(name, "pt_autograd");
+}
+
+struct thread *thread_if_known(void)
+{
+    return self;
+}
+
+struct thread *thread_self(void)
+{
+    if (self)
+        return self;
+    uint32_t id = (uint32_t)gettid();
+    tracer_lock();
+    self = MAP_INSERT(&threads, id, struct thread);
+    self->id = id;
+    if (is_autograd_thread())
+        self->waited_for = alloc_zeroed(sizeof *self->waited_for);
+    has_exit_key = has_exit_key || pthread_key_create(&exit_key, on_thread_exit) == 0;
+    if (has_exit_key)
+        pthread_setspecific(exit_key, self);
+    tracer_unlock();
+    return self;
+}
+
+struct call thread_call_and_lock(struct thread *thread)
+{
+    struct current_call *current = &thread->current;
+    if (current->stack || !current->api) {
+        tracer_lock();
+    } else {
+        struct raw_stack stack;
+        stack_capture(&stack, thread, current->api->name);
+        current->stack = stack_record_and_lock(&stack);
+    }
+    return (struct call){recorder_time(), thread->id, current->api ? current->stack : 0};
+}
+
+size_t threads_with_python(const void **states, size_t most)
+{
+    size_t count = 0;
+    tracer_lock();
+    MAP_FOR_EACH (struct thread, thread, &threads)
+        if (count < most && (states[count] = thread->python_state))
+            count++;
+    tracer_unlock();
+    return count;
+}
+
+size_t threads_blocked(bool record_them)
+{
+    size_t count = 0;
+    MAP_FOR_EACH (struct thread, thread, &threads) {
+        struct waiter_event waiter = {EVENT_HEAD(EVENT_WAITER, waiter_event),
+                                      .call = {recorder_time(), thread->id, thread->blocked_in}};
+        count += waiter.call.stack != 0;
+        if (waiter.call.stack && record_them)
+            record(&waiter.head);
+    }
+    return count;
+}
+
+void threads_forget(void)
+{
+    threads = (struct map){0};
+    self = NULL;
+}

@@ -1,0 +1,82 @@
+/* What the tracer keeps for each thread of the program. */
+#pragma once
+
+#include "shim/call.h"
+#include "shim/python.h"
+
+/* Work between its call's entry and exit. */
+struct submission {
+    struct stream *stream; /* null when there is none */
+    uint64_t behind;
+    bool captured;
+};
+
+enum wait_scope {
+    WAIT_NONE,
+    WAIT_STREAM,
+    WAIT_BLOCKING_STREAMS,
+    WAIT_CONTEXT
+};
+
+/* A sync between its call's entry and exit. */
+struct wait {
+    enum wait_scope scope;
+    bool is_certain; /* else only the markers can tell whether the call waited */
+    struct context *context;
+    uint32_t stream;
+    uint64_t through, launches, start;
+};
+
+/* A position in a stream, as an event records it. */
+struct stream_point {
+    uint32_t stream;
+    uint64_t sequence, launches, marker;
+};
+
+/* Reset for each call that the program makes, but not for the driver calls beneath it. */
+struct current_call {
+    const struct traced_api *api; /* null between calls */
+    uint32_t stack;               /* 0 until it is needed */
+    bool met_a_fault;
+    bool has_failure;
+    struct cuda_call failure; /* the driver call that failed beneath it */
+    char reason[256];         /* the driver's own words */
+};
+
+struct thread {
+    uint32_t id;
+    struct current_call current;
+    struct submission submission;
+    struct wait wait;
+    struct stream_point event_point;
+
+    char *missing_kernel; /* the name that the runtime has just failed to find */
+    int unread_error;
+    uint32_t succeeded_since; /* the stack of work accepted after that error */
+    uint64_t freeing;         /* the serial number of an allocation */
+    CUgraphNode new_node;
+    uint32_t capture_stack; /* not 0 while this thread captures a graph */
+    CUstream captured_stream;
+    struct decoration *decoration;
+    struct python_snapshot *waited_for; /* only on PyTorch's autograd threads */
+
+    /* Other threads read these. */
+    void *_Atomic python_state;
+    _Atomic uint32_t blocked_in; /* a stack, while hangs are watched */
+};
+
+/* The functions here take the lock themselves, unless they say otherwise. */
+struct thread *thread_self(void);
+
+/* Null if this thread has made no traced call. It takes no lock. */
+struct thread *thread_if_known(void);
+
+/* Describes the thread's current call, and returns with the lock held. */
+struct call thread_call_and_lock(struct thread *thread);
+
+size_t threads_with_python(const void **states, size_t most);
+
+/* Needs the lock. Records a waiter event for each blocked thread if asked, and counts them. */
+size_t threads_blocked(bool record_them);
+
+void threads_forget(void);

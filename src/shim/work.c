@@ -1,0 +1,223 @@
+#include "shim/work.h"
+
+#include "shim/arguments.h"
+#include "shim/capture.h"
+#include "shim/contexts.h"
+#include "shim/door.h"
+#include "shim/driver.h"
+#include "shim/exit.h"
+#include "shim/faults.h"
+#include "shim/graphs.h"
+#include "shim/kernels.h"
+#include "shim/recorder.h"
+#include "shim/streams.h"
+#include "shim/syncs.h"
+#include "shim/thread.h"
+#include "trace/errors.h"
+
+#include <string.h>
+
+enum {
+    LONGEST_UNMARKED_CHAIN = 1024, /* bounds the suspects among overlapping launches */
+    OVERLAP_MEMORY = 16,
+    PROGRESS_INTERVAL = 4096, /* bounds the work that the rules keep in memory */
+};
+
+static uint64_t last_sequence, last_launch_number;
+static size_t calls_under_way;
+static bool launches_block;
+
+void work_start(void)
+{
+    const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
+    launches_block = blocking && strcmp(blocking, "1") == 0;
+}
+
+uint64_t work_last_sequence(void)
+{
+    return last_sequence;
+}
+
+uint64_t work_next_launch_number(void)
+{
+    return ++last_launch_number;
+}
+
+size_t work_calls_under_way(void)
+{
+    return calls_under_way;
+}
+
+struct site work_site(const struct request *request, uint32_t kernel, uint32_t stack)
+{
+    return (struct site){request->work, request->flags, kernel,
+                         stack,         request->block, request->cluster};
+}
+
+static void before_submitting(struct thread *thread, const struct cuda_call *call)
+{
+    bool captured = stream_is_capturing(call->request.stream);
+    struct stream *stream = stream_for_and_lock(thread, call);
+    thread->submission = (struct submission){stream, .captured = captured};
+    if (stream) {
+        if (!captured)
+            stream_note_implicit_order(stream);
+        stream->calls++;
+        calls_under_way++;
+        bool keeps_overlap =
+            (call->request.flags & SITE_OVERLAPS) && stream->unmarked < LONGEST_UNMARKED_CHAIN;
+        if (stream->marker_queued < stream->last_sequence && !captured && !keeps_overlap)
+            marker_queue(stream);
+        thread->submission.behind = stream->marker_queued;
+    }
+    tracer_unlock();
+    if (call->request.waiting && stream)
+        wait_begin_for_copy(thread, call);
+}
+
+/* A marker between two programmatic dependent launches would undo their overlap. Where the next
+ * launch may be one, the marker is left for the next call to queue. */
+static bool next_may_overlap(struct stream *stream, const struct request *request,
+                             uint32_t kernel_flags)
+{
+    if (request->flags & SITE_OVERLAPS)
+        stream->expects_overlap = OVERLAP_MEMORY;
+    else if (stream->expects_overlap)
+        stream->expects_overlap--;
+    return request->work == WORK_LAUNCH &&
+           (stream->expects_overlap || (kernel_flags & KERNEL_TRIGGERS_EARLY));
+}
+
+static void enqueue(struct thread *thread, struct work_event *work, bool is_launch)
+{
+    struct stream *stream = thread->submission.stream;
+    work->sequence = stream->last_sequence = stream->context->last_work = ++last_sequence;
+    work->behind = thread->submission.behind;
+    stream->unmarked++;
+    if (is_launch) {
+        work->number = work_next_launch_number();
+        stream->last_launch = work->sequence;
+        stream->launches++;
+    }
+    record(&work->head);
+    if (++stream->unreported >= PROGRESS_INTERVAL)
+        stream_advance(stream, 0);
+}
+
+static void note_escape(const struct thread *thread, const struct work_event *work)
+{
+    if (thread->capture_stack && captures_are_active())
+        record(&(struct capture_escape_event){
+            EVENT_HEAD(EVENT_CAPTURE_ESCAPE, capture_escape_event), thread->capture_stack, *work}
+                    .head);
+}
+
+/* Returns with the lock held, and says whether waiting for the work would be safe. */
+static bool accept_and_lock(struct thread *thread, const struct cuda_call *call)
+{
+    static const struct known_kernel NO_KERNEL;
+    const struct request *request = &call->request;
+    struct stream *stream = thread->submission.stream;
+    struct call now = thread_call_and_lock(thread);
+    const struct known_kernel *kernel =
+        request->work == WORK_LAUNCH ? kernel_for(request->handle, call->symbol) : &NO_KERNEL;
+    struct work_event work = {EVENT_HEAD(EVENT_WORK, work_event), now.thread, now.time,
+                              .stream = stream->id};
+    struct site site = work_site(request, kernel->id, now.stack);
+    if (request->work == WORK_LAUNCH) {
+        work.grid = request->grid;
+        work.shared_bytes = (uint32_t)request->amount;
+    } else if (request->work == WORK_GRAPH) {
+        site.kernel = graph_launched(request->handle, &work.replay);
+    }
+    site.flags |= thread->submission.captured ? SITE_CAPTURED : 0;
+    work.site = record_site(&site);
+    thread->succeeded_since = now.stack;
+    if (thread->submission.captured) {
+        record(&work.head);
+        return false;
+    }
+
+    enqueue(thread, &work, request->work == WORK_LAUNCH || request->work == WORK_GRAPH);
+    if (request->work == WORK_LAUNCH) {
+        arguments_keep(work.sequence, kernel, request);
+        note_escape(thread, &work);
+    }
+    if (!stream->context->printf.was_sought && catalog_site_prints(&recorded()->catalog, &site))
+        printf_buffer_seek(stream->context);
+    bool may_wait = work.number && !kernel->communicates;
+    if (call->succeeded && !next_may_overlap(stream, request, kernel->flags))
+        marker_queue(stream);
+    return may_wait;
+}
+
+/* Needs the lock, and lets go of it meanwhile. */
+static int wait_for_launch(struct stream *stream)
+{
+    uint64_t through = stream->last_sequence;
+    tracer_unlock();
+    int error = (int)driver.cuStreamSynchronize(stream->handle);
+    tracer_lock();
+    if (!error)
+        stream_advance(stream, through);
+    return error;
+}
+
+/* Under CUDA_LAUNCH_BLOCKING, a launch returns its own kernel's fault. */
+static bool blocks(const struct cuda_call *call)
+{
+    return launches_block &&
+           (call->request.work == WORK_LAUNCH || call->request.work == WORK_GRAPH);
+}
+
+static uint32_t witness_for(const struct thread *thread, const struct cuda_call *call)
+{
+    if (blocks(call))
+        return WITNESS_LAUNCH_WAIT;
+    bool had_nothing_ahead = marker_read(thread->submission.stream) >= thread->submission.behind;
+    return call->request.waiting && had_nothing_ahead ? WITNESS_RUNNING_COPY : WITNESS_CALL;
+}
+
+static void note_unfollowed_work(void)
+{
+    static bool noted;
+    tracer_lock();
+    if (!noted)
+        record_not_traced("work was submitted without a context that the tracer could use", NULL);
+    noted = true;
+    tracer_unlock();
+}
+
+static void after_submitting(struct thread *thread, const struct cuda_call *call)
+{
+    struct stream *stream = thread->submission.stream;
+    if (!stream) {
+        if (call->succeeded)
+            note_unfollowed_work();
+        return;
+    }
+    bool ran = call->succeeded ||
+               (error_kills_context(call->error) && blocks(call) && !stream->context->dead);
+    bool may_wait = false;
+    if (ran && call->request.waiting != WAITS)
+        may_wait = accept_and_lock(thread, call);
+    else
+        tracer_lock();
+
+    int error = call->error;
+    uint32_t witness = error ? witness_for(thread, call) : WITNESS_LAUNCH_WAIT;
+    calls_under_way--;
+    if (may_wait && !error && tracer_options.sync_each_launch && !captures_are_active())
+        error = wait_for_launch(stream);
+    CUcontext context = stream->context->handle;
+    stream->calls--;
+    thread->submission.stream = NULL;
+    tracer_unlock();
+
+    wait_end(thread, call->error, true);
+    exit_wait_rearm();
+    if (error_kills_context(error))
+        fault_noticed(thread, context, error, witness);
+}
+
+const struct handlers SUBMIT_WORK = {before_submitting, after_submitting};
