@@ -1,0 +1,79 @@
+cmake_minimum_required(VERSION 3.22)
+project(launchtrace VERSION 0.1.0 LANGUAGES C)
+
+option(LAUNCHTRACE_TESTS "Build the samples, tests and benchmarks" ON)
+option(LAUNCHTRACE_WERROR "Treat compiler warnings as errors" OFF)
+set(LAUNCHTRACE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# An unrelated packet-capture library is also called libtrace.so, so ours stays off the linker's path.
+set(LIBRARY_FOLDER lib/launchtrace)
+
+include(cmake/dependencies.cmake)
+
+add_library(settings INTERFACE)
+target_include_directories(settings INTERFACE src)
+target_compile_definitions(settings INTERFACE _GNU_SOURCE LAUNCHTRACE_VERSION="${PROJECT_VERSION}")
+target_compile_options(settings INTERFACE
+  -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+  -Wno-missing-field-initializers -ffunction-sections -fdata-sections
+  $<$<BOOL:${LAUNCHTRACE_WERROR}>:-Werror>)
+target_link_options(settings INTERFACE -Wl,--as-needed -Wl,--gc-sections -Wl,--build-id)
+
+add_library(sanitizers INTERFACE)
+if(LAUNCHTRACE_SANITIZE)
+  target_compile_options(sanitizers INTERFACE
+    -fsanitize=${LAUNCHTRACE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  target_link_options(sanitizers INTERFACE -fsanitize=${LAUNCHTRACE_SANITIZE})
+endif()
+
+file(GLOB CORE_SOURCES CONFIGURE_DEPENDS
+  src/base/*.c src/trace/*.c src/options/*.c src/diagnose/*.c src/report/*.c)
+add_library(core STATIC ${CORE_SOURCES})
+target_include_directories(core SYSTEM PRIVATE ${HEADER_ONLY_INCLUDES})
+target_link_libraries(core PUBLIC settings sanitizers
+  ${DW_LIBRARY} ${ELF_LIBRARY} ${IBERTY_LIBRARY} ${JSON_LIBRARY})
+
+function(add_private_library target name)
+  add_library(${target} MODULE ${ARGN})
+  # Exit handlers and CUPTI keep pointers into both libraries, so neither may be unloaded.
+  target_link_options(${target} PRIVATE -Wl,-z,nodelete -Wl,-z,now -Wl,--exclude-libs,ALL)
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${LIBRARY_FOLDER})
+endfunction()
+
+file(GLOB PRELOAD_SOURCES CONFIGURE_DEPENDS src/shim/preload/*.c)
+add_private_library(preload trace ${PRELOAD_SOURCES})
+# No sanitizers: it runs before their runtimes have started, and in programs without them.
+target_link_libraries(preload PRIVATE settings ${CMAKE_DL_LIBS})
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+file(CREATE_LINK launchtrace/libtrace.so ${PROJECT_BINARY_DIR}/lib/libtrace.so SYMBOLIC)
+
+file(GLOB TRACER_SOURCES CONFIGURE_DEPENDS src/shim/*.c)
+add_private_library(tracer launchtrace ${TRACER_SOURCES})
+target_link_libraries(tracer PRIVATE core cuda_headers ${UNWIND_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+
+file(GLOB COMMAND_SOURCES CONFIGURE_DEPENDS tools/launchtrace/*.c)
+add_executable(launchtrace ${COMMAND_SOURCES} src/shim/cupti_search.c src/shim/driver.c)
+target_include_directories(launchtrace PRIVATE tools)
+target_compile_definitions(launchtrace PRIVATE LIBRARY_FOLDER_FROM_BIN="../${LIBRARY_FOLDER}")
+target_link_libraries(launchtrace PRIVATE core cuda_headers ${CMAKE_DL_LIBS})
+set_target_properties(launchtrace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_dependencies(launchtrace preload tracer)
+
+include(cmake/packaging.cmake)
+
+if(LAUNCHTRACE_TESTS)
+  enable_testing()
+  include(cmake/cuda_programs.cmake)
+  include(cmake/pytest.cmake)
+  add_subdirectory(kernels)
+  add_subdirectory(tests)
+endif()

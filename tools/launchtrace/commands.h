@@ -1,0 +1,24 @@
+/* The subcommands. Each takes the words after its name, and returns the exit status. */
+#pragma once
+
+#include "options/options.h"
+
+#include <stdio.h>
+
+/* For a mistake in the command line, or a failure of launchtrace itself. */
+enum {
+    STATUS_TROUBLE = 2
+};
+
+int command_run(char **words);
+int command_report(char **words);
+int command_doctor(char **words);
+int command_explain(char **words);
+int command_suppressions(char **words);
+int command_reference(char **words);
+
+/* Lists the options of these users. */
+void print_usage(FILE *out, unsigned users);
+
+/* Prints "launchtrace: " and the message, with control characters escaped. */
+__attribute__((format(printf, 1, 2))) void complain(const char *format, ...);

@@ -1,0 +1,27 @@
+/* Options from the environment and then the command line. */
+#pragma once
+
+#include "base/array.h"
+#include "options/options.h"
+
+struct flag {
+    const struct option_spec *option;
+    const char *value;
+};
+
+struct command_line {
+    struct options options;
+    ARRAY(struct flag) flags;
+    ARRAY(char *) operands; /* ends with a null, which is not counted */
+};
+
+enum parse_result {
+    PARSED,
+    HELP_WAS_SHOWN,
+    REFUSED
+};
+
+/* The caller sets the options' defaults first. For `run`, the first operand ends the flags. */
+enum parse_result parse_command_line(struct command_line *line, char **words,
+                                     enum option_user user);
+void command_line_free(struct command_line *line);

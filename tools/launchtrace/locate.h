@@ -1,0 +1,20 @@
+/* run --locate: a second run under compute-sanitizer finds the line inside the kernel. */
+#pragma once
+
+#include "report/report.h"
+
+/* What the second run said about the earliest fault. A zeroed one changes nothing. */
+struct located_fault {
+    bool was_sought;
+    char *excuse; /* why there is no answer; else null */
+    char *what, *where_in_grid, *address;
+    char *function, *file;
+    unsigned line;
+    ARRAY(char *) device_stack; /* the functions' identifiers, the kernel's among them */
+};
+
+struct located_fault locate_fault(const struct report *report, char **command, const char *scratch);
+
+/* Adds the answer to the finding, and drops the suspects that it rules out. */
+void located_fault_apply(const struct located_fault *located, struct report *report);
+void located_fault_free(struct located_fault *located);
