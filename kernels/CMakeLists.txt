@@ -1,0 +1,8 @@
+if(BUILD_CUDA_PROGRAMS)
+  file(GLOB samples CONFIGURE_DEPENDS *.cu)
+  foreach(sample IN LISTS samples)
+    add_cuda_program(${sample})
+    cmake_path(GET sample STEM name)
+    add_pytest(sample.${name} "gpu/test_samples.py::test_sample[${name}]")
+  endforeach()
+endif()

@@ -1,0 +1,17 @@
+from pathlib import Path
+
+import pytest
+from support.product import ROOT, Product
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build-dir", default=ROOT / "build", help="where the test programs are")
+    parser.addoption("--prefix", help="an installed or unpacked launchtrace to test instead")
+    parser.addoption("--record", help="store the samples' traces in this folder")
+
+
+@pytest.fixture
+def product(request, tmp_path):
+    build = Path(request.config.getoption("--build-dir")).resolve()
+    prefix = Path(request.config.getoption("--prefix") or build).resolve()
+    return Product(build, prefix, tmp_path)

@@ -1,0 +1,114 @@
+"""The culprit is always listed, and an innocent launch is never named alone."""
+
+import pytest
+from support.product import ROOT, line_of, place
+
+SOURCE = ROOT / "tests/gpu/programs/scenarios.cu"
+
+
+def kernels(finding):
+    return [(launch["kernel"] or launch["call"]).split("(")[0] for launch in finding["launches"]]
+
+
+def trial(product, seed, streams, threads, env=None, **options):
+    program = product.build / "tests/gpu/programs/fault_trial"
+    traced = product.traced(program, seed, streams, threads, env=env, log="findings", **options)
+    assert (traced.status, traced.kinds) == (0, ["kernel-fault"]), traced.stderr
+    suspects = [launch["grid"] and launch["grid"][1] for launch in traced.finding["launches"]]
+    assert int(traced.stdout) in suspects, traced.stderr
+    return suspects
+
+
+@pytest.mark.parametrize("seed", range(200))
+def test_seeded_trial(product, seed, record_property):
+    shape = seed % 20
+    streams, threads = (1, 1) if shape >= 16 else (1 + shape % 4, 1 + shape // 4)
+    suspects = trial(product, seed, streams, threads)
+    record_property("suspects", len(suspects))
+    if threads == 1:
+        assert len(suspects) <= streams
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_without_markers_the_culprit_is_among_the_suspects(product, seed):
+    assert trial(product, seed, 2, 2, markers="off")
+
+
+def test_sync_each_launch_names_one_launch_without_markers(product):
+    assert len(trial(product, 5, 1, 1, markers="off", sync_each_launch="on")) == 1
+
+
+def test_under_launch_blocking_the_failing_launch_is_the_culprit(product):
+    assert len(trial(product, 7, 3, 1, env={"CUDA_LAUNCH_BLOCKING": 1})) == 1
+
+
+def test_overlapping_launches_keep_their_overlap(product, scenarios):
+    traced = product.traced(scenarios, "overlap")
+    assert traced.stdout == product.native(scenarios, "overlap").stdout == "1 1 1\n"
+    assert traced.findings == []
+
+
+def test_overlapping_launches_are_suspects_together(product, scenarios):
+    assert kernels(product.traced(scenarios, "overlap_fault").finding) == ["primary", "dependent"]
+
+
+def test_a_memset_can_be_the_culprit(product, scenarios):
+    assert kernels(product.traced(scenarios, "copy_fault").finding) == ["cudaMemsetAsync"]
+
+
+def test_a_suspect_with_a_bad_argument_comes_first(product, scenarios):
+    assert kernels(product.traced(scenarios, "two_suspects", 0).finding) == ["spin", "add"]
+    finding = product.traced(scenarios, "two_suspects", 1).finding
+    assert kernels(finding) == ["add", "spin"]
+    assert finding["launches"][0]["arguments"] == [
+        {"type": "int*", "value": "0x0"},
+        {"type": "int", "value": "1"},
+    ]
+
+
+def test_a_fault_in_another_context(product, scenarios):
+    traced = product.traced(scenarios, "two_contexts")
+    assert kernels(traced.finding) == ["add"]
+    assert traced.process["printf"]["written_bytes"] == 8 * 256
+
+
+def test_a_fault_that_nobody_notices_is_no_hang(product, scenarios):
+    traced = product.traced(scenarios, "fault_then_sleep", hang_timeout_s=0.5)
+    assert traced.kinds == ["kernel-fault"]
+
+
+def test_the_label_is_that_of_the_launch(product, scenarios):
+    traced = product.traced(scenarios, "labelled")
+    assert traced.stdout == "0\n1 0\n"
+    assert traced.finding["label"] == "faulty"
+
+
+@pytest.mark.parametrize("markers", ["launches", "all", "off"])
+def test_graphs_and_their_updates_keep_working(product, scenarios, markers):
+    traced = product.traced(scenarios, "graphs", markers=markers)
+    assert traced.stdout == product.native(scenarios, "graphs").stdout == "4 5666\n"
+    assert traced.findings == []
+
+
+def test_a_fault_in_a_replay_lists_the_graph(product, scenarios):
+    finding = product.traced(scenarios, "graphs", 1).finding
+    assert sorted(kernels(finding)) == ["add", "add", "add", "cudaMemsetAsync"]
+    assert "replay 3 of graph 1" in finding["notes"][0]["message"]
+
+
+def test_markers_in_a_graph_name_the_node_after_an_update(product, scenarios):
+    (node,) = product.traced(scenarios, "graphs", 1, markers="all").finding["launches"]
+    assert place(node["stack"]) == (SOURCE.name, line_of(SOURCE, "the middle node"))
+
+
+def test_a_child_graph_keeps_its_stacks(product, scenarios):
+    finding = product.traced(scenarios, "graphs", 2, markers="all").finding
+    lines = [place(node["stack"])[1] for node in finding["launches"]]
+    assert len(lines) == 4
+    assert line_of(SOURCE, "the middle node") in lines
+
+
+def test_a_graph_that_cannot_take_markers_is_left_alone(product, scenarios):
+    traced = product.traced(scenarios, "graph_that_allocates", markers="all")
+    assert kernels(traced.finding) == ["add", "add"]
+    assert "cannot take markers" in traced.stderr

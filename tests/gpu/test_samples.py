@@ -1,0 +1,41 @@
+import pytest
+from support.samples import SAMPLES, Sample
+
+
+def skip_if_unfit(sample, gpu):
+    architecture = gpu["architecture"]
+    if architecture < int((sample.setting("needs") or "sm_0")[3:]):
+        pytest.skip(f"needs {sample.setting('needs')}")
+    if sample.setting("not on") == f"sm_{architecture}" or gpu.get(sample.setting("not with")):
+        pytest.skip("this GPU does not fail that way")
+
+
+def run_until_undisturbed(run):
+    """The driver's 100 ms timer now and then prints in the middle of an overflowing kernel."""
+    for _ in range(5):
+        outcome = run()
+        drains = outcome.events("printf-drain")
+        if len(drains) == 1 and drains[0]["written_before"] == drains[0]["written_after"]:
+            break
+    return outcome
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_sample(product, gpu, name, keep_recording):
+    sample = Sample(name)
+    skip_if_unfit(sample, gpu)
+    (product.scratch / name).symlink_to(product.build / "kernels" / name)
+
+    def run():
+        return product.traced(f"./{name}", env=sample.variables)
+
+    traced = run_until_undisturbed(run) if name == "printf_overflow" else run()
+    sample.check_trace(product, traced.traces, traced.stderr)
+    keep_recording(name, traced)
+
+    native = product.native(f"./{name}")
+    assert traced.status == native.status == 0
+    if name == "hello_no_sync":
+        assert (native.stdout, len(traced.stdout.splitlines())) == ("", 10)
+    elif name != "printf_overflow":  # which lines survive is up to the GPU
+        assert sorted(traced.stdout.splitlines()) == sorted(native.stdout.splitlines())

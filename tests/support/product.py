@@ -1,0 +1,126 @@
+"""Runs launchtrace as its users do."""
+
+import json
+import os
+import re
+import subprocess
+import tempfile
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+HEADLINE = re.compile(r"^launchtrace: (?:error|warning)\[.*", re.MULTILINE)
+
+
+def line_of(path, text):
+    """The number of the one line of a source file that holds the text."""
+    (number,) = [n for n, line in enumerate(Path(path).read_text().splitlines(), 1) if text in line]
+    return number
+
+
+def place(stack):
+    """The file name and line of a stack's innermost frame of the user's own."""
+    frame = next(frame for frame in stack if frame["own"])
+    return Path(frame["file"]).name, frame["line"]
+
+
+@dataclass
+class Outcome:
+    product: "Product"
+    status: int
+    stdout: str
+    stderr: str
+    traces: Path | None = None
+
+    @cached_property
+    def report(self):
+        return self.product.report_json(self.traces)
+
+    @property
+    def findings(self):
+        return self.report["findings"]
+
+    @property
+    def kinds(self):
+        return [finding["kind"] for finding in self.findings]
+
+    @property
+    def finding(self):
+        assert len(self.findings) == 1, self.stderr
+        return self.findings[0]
+
+    @property
+    def process(self):
+        (process,) = self.report["processes"]
+        return process
+
+    def events(self, *names):
+        lines = self.product.cli("report", "--format", "events", self.traces).stdout.splitlines()
+        return [event for event in map(json.loads, lines) if event["event"] in names]
+
+
+@dataclass
+class Product:
+    build: Path
+    prefix: Path
+    scratch: Path
+    variables: dict = field(default_factory=dict)
+
+    @property
+    def command(self):
+        return self.prefix / "bin/launchtrace"
+
+    @property
+    def shim(self):
+        return self.prefix / "lib/libtrace.so"
+
+    def environment(self, variables=None):
+        kept = {k: v for k, v in os.environ.items() if "LAUNCHTRACE_" not in k}
+        return {k: str(v) for k, v in {**kept, **self.variables, **(variables or {})}.items()}
+
+    def new_folder(self):
+        return Path(tempfile.mkdtemp(dir=self.scratch))
+
+    def native(self, *command, env=None, timeout=300, **details):
+        details.setdefault("cwd", self.scratch)
+        done = subprocess.run(
+            list(map(str, command)),
+            env=self.environment(env),
+            capture_output=True,
+            text=True,
+            errors="surrogateescape",
+            timeout=timeout,
+            check=False,
+            **details,
+        )
+        return Outcome(self, done.returncode, done.stdout, done.stderr)
+
+    def start(self, *command, env=None, **details):
+        details = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **details}
+        words = list(map(str, command))
+        return subprocess.Popen(words, env=self.environment(env), text=True, **details)
+
+    def preloading(self, traces, env=None, **options):
+        variables = {"LD_PRELOAD": self.shim, "LAUNCHTRACE_DIR": traces, **(env or {})}
+        return variables | {f"LAUNCHTRACE_{name.upper()}": v for name, v in options.items()}
+
+    def traced(self, *command, env=None, **options):
+        """`LD_PRELOAD=libtrace.so command`, with options as variables."""
+        traces = self.new_folder()
+        outcome = self.native(*command, env=self.preloading(traces, env, **options))
+        outcome.traces = traces
+        return outcome
+
+    def cli(self, *words, **details):
+        return self.native(self.command, *words, **details)
+
+    def gated(self, *words, **details):
+        """`launchtrace run WORDS`, keeping the traces."""
+        traces = self.new_folder()
+        outcome = self.cli("run", "--dir", traces, *words, **details)
+        outcome.traces = traces
+        return outcome
+
+    def report_json(self, *words):
+        return json.loads(self.cli("report", "--format", "json", *words).stdout)
