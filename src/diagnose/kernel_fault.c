@@ -100,7 +100,7 @@ static char *help_for(const struct catalog *catalog, const struct finding *findi
                     "the kernel calls a function that may recurse, and each thread has %s bytes "
                     "of stack: cudaDeviceSetLimit(cudaLimitStackSize, bytes) raises that. ",
                     grouped(fault->stack_limit).text);
-    if (finding->launches.count > 1 && (catalog->process.flags & PROCESS_MARKERS_OFF))
+    if (finding->launches.count > 1 && (catalog->process.flags & PROCESS_FEW_MARKERS))
         text_add(&help, "markers=launches narrows the suspects down. ");
 
     char *command = sanitizer_command(catalog, finding);

@@ -28,9 +28,10 @@ const struct option_spec OPTION_TABLE[] = {
      "Accept the trial launches of known autotuners. `launchtrace suppressions` lists them."},
     {"gen-suppressions", OPTION_SWITCH, COMMANDS, AT(gen_suppressions), "on|off", "off", 0, 0,
      "Print a suppression for each finding, ready to paste."},
-    {"markers", OPTION_CHOICE, TRACING, AT(markers), "launches|all|off", "launches", 0, 0,
-     "Progress markers, which name the launch that faulted. all adds them inside graphs. With "
-     "off, every launch since the last sync is a suspect."},
+    {"markers", OPTION_CHOICE, TRACING, AT(markers), "launches|all|off|sparse", "launches", 0, 0,
+     "Progress markers, which name the launch that faulted. all adds them inside graphs. "
+     "sparse keeps one in 16 at call sites that have run 64 times, so a fault there has up to 16 "
+     "suspects a stream. With off, every launch since the last sync is a suspect."},
     {"sync-each-launch", OPTION_SWITCH, TRACING, AT(sync_each_launch), "on|off", "off", 0, 0,
      "Wait after every launch, except during a graph capture and for communication kernels."},
     {"printf-buffer", OPTION_SIZE, TRACING, AT(printf_buffer), "SIZE", NULL, 1, 1ULL << 40,

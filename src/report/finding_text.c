@@ -8,7 +8,7 @@
 
 enum {
     MOST_SUSPECTS_SHOWN = 10,
-    WIDEST_ALIGNED_NAME = 36
+    WIDEST_ALIGNED_NAME = 36, FRAMES_WITHOUT_OWN = 6
 };
 
 #define FRAME_INDENT "      "
@@ -51,38 +51,33 @@ static void add_frame(struct text *out, const struct view *view, const struct fr
     text_add(out, "\n");
 }
 
-static void add_folded(struct text *out, const struct view *view, size_t count)
+static bool is_shown(const struct view *view, const struct frames *frames, const struct frame *frame)
 {
-    if (!count)
-        return;
-    paint(out, view, "2");
-    text_format(out, FRAME_INDENT "(%s)", counted(count, "library frame", "library frames").text);
-    paint(out, view, "0");
-    text_add(out, "\n");
+    if (view->options->frames == FRAMES_ALL)
+        return true;
+    return innermost_own_frame(frames).own ? frame->own : frame - frames->list.items < FRAMES_WITHOUT_OWN;
 }
 
 static void add_frames(struct text *out, const struct view *view, struct frames frames)
 {
-    bool folds = view->options->frames == FRAMES_OWN && innermost_own_frame(&frames).own;
-    size_t width = 0, folded = 0, shown = 0;
+    size_t width = 0, folded = 0;
     FOR_EACH (frame, &frames.list) {
         size_t length = strlen(frame->function);
-        if ((frame->own || !folds) && length > width && length <= WIDEST_ALIGNED_NAME)
+        if (is_shown(view, &frames, frame) && length > width && length <= WIDEST_ALIGNED_NAME)
             width = length;
     }
     FOR_EACH (frame, &frames.list) {
-        if (folds && !frame->own) {
+        if (is_shown(view, &frames, frame))
+            add_frame(out, view, frame, width);
+        else
             folded++;
-            continue;
-        }
-        /* The user's own frame leads, so those beneath it are counted at the end. */
-        if (shown++) {
-            add_folded(out, view, folded);
-            folded = 0;
-        }
-        add_frame(out, view, frame, width);
     }
-    add_folded(out, view, folded);
+    if (folded) {
+        paint(out, view, "2");
+        text_format(out, FRAME_INDENT "(%s folded)", counted(folded, "library frame", "library frames").text);
+        paint(out, view, "0");
+        text_add(out, "\n");
+    }
     if (frames.python_is_waiting)
         text_add(out, FRAME_INDENT "(the Python frames are those of the thread in backward)\n");
     if (frames.cut)

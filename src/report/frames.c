@@ -132,6 +132,21 @@ static bool is_inside_cuda(const struct frame *frame, const char *called,
            launch_wrapper || runtime_entry;
 }
 
+/* nvcc gives each kernel a host function of the same name, which calls a stub that has the name
+ * inside its own. Either may have been inlined. */
+static bool is_host_twin(const struct frame *frame, const struct frame *callee, const char *kernel)
+{
+    char *own = name_identifier(frame->function), *launched = name_identifier(kernel);
+    char *mangled = alloc_format("%zu%s", strlen(own), own), *plain = alloc_format("stub_%s<", own);
+    bool is_stub = callee && strstr(callee->function, "__device_stub_");
+    bool same = *own && (strcmp(own, launched) == 0 || (is_stub && (strstr(callee->function, mangled) || strstr(callee->function, plain))));
+    free(plain);
+    free(mangled);
+    free(launched);
+    free(own);
+    return same && !frame->python;
+}
+
 static void hide_cuda(struct frames *frames, const char *called, const char *kernel)
 {
     struct frame *list = frames->list.items;
@@ -139,11 +154,9 @@ static void hide_cuda(struct frames *frames, const char *called, const char *ker
     while (hidden < frames->list.count && *called &&
            is_inside_cuda(&list[hidden], called, hidden ? &list[hidden - 1] : NULL))
         hidden++;
-    char *identifier = name_identifier(kernel);
-    if (hidden < frames->list.count && starts_with(called, "cuda") && !list[hidden].python &&
-        is_named(&list[hidden], identifier))
+    if (hidden < frames->list.count && starts_with(called, "cuda") &&
+        is_host_twin(&list[hidden], hidden ? &list[hidden - 1] : NULL, kernel))
         hidden++;
-    free(identifier);
     frames->list.count -= hidden;
     if (hidden)
         memmove(list, list + hidden, frames->list.count * sizeof *list);

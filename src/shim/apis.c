@@ -146,7 +146,9 @@ static const struct row ROWS[] = {
 /* Any other call is followed only to see its result, since any can be the first to meet a fault.
  * These are not: frameworks make them constantly, or they return something else than an error. */
 static const char *const UNFOLLOWED[] = {
-    "*Get*", "*Occupancy*", "*IsCapturing", "*Current", "*ExchangeStreamCaptureMode",
+    "cudaGetDevice", "cudaGetDeviceCount", "cuDevice*Get*", "cuCtxGet*", "*Current", "*GetAttribute",
+    "cuKernelGet*", "cuOccupancy*", "cuStreamIsCapturing", "*ExchangeStreamCaptureMode",
+    "*GetProcAddress", "*EntryPoint*", "*ExportTable", "*Version", "*GetError*",
     "cudaCreateChannelDesc", "__*", "*INVALID*", "*SIZE*",
 };
 

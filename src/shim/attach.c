@@ -61,8 +61,8 @@ static bool may_be_under_mps(void)
 /* Needs the lock. */
 static void start_recording(uint32_t flags)
 {
-    if (tracer_options.markers == MARKERS_OFF)
-        flags |= PROCESS_MARKERS_OFF;
+    if (tracer_options.markers == MARKERS_OFF || tracer_options.markers == MARKERS_SPARSE)
+        flags |= PROCESS_FEW_MARKERS;
     recorder_start(flags | (may_be_under_mps() ? PROCESS_UNDER_MPS : 0));
     if (option_problems.length)
         live_log_write(option_problems.bytes);

@@ -20,12 +20,15 @@
 enum {
     LONGEST_UNMARKED_CHAIN = 1024, /* bounds the suspects among overlapping launches */
     OVERLAP_MEMORY = 16,
+    PROVEN_AFTER = 64, /* for markers=sparse */
+    LONGEST_SPARSE_RUN = 16,
     PROGRESS_INTERVAL = 4096, /* bounds the work that the rules keep in memory */
 };
 
 static uint64_t last_sequence, last_launch_number;
 static size_t calls_under_way;
 static bool launches_block;
+static ARRAY(uint8_t) site_runs; /* by site, up to PROVEN_AFTER */
 
 void work_start(void)
 {
@@ -66,7 +69,7 @@ static void before_submitting(struct thread *thread, const struct cuda_call *cal
         calls_under_way++;
         bool keeps_overlap =
             (call->request.flags & SITE_OVERLAPS) && stream->unmarked < LONGEST_UNMARKED_CHAIN;
-        if (stream->marker_queued < stream->last_sequence && !captured && !keeps_overlap)
+        if (stream->marker_queued < stream->marker_wanted && !captured && !keeps_overlap)
             marker_queue(stream);
         thread->submission.behind = stream->marker_queued;
     }
@@ -86,6 +89,17 @@ static bool next_may_overlap(struct stream *stream, const struct request *reques
         stream->expects_overlap--;
     return request->work == WORK_LAUNCH &&
            (stream->expects_overlap || (kernel_flags & KERNEL_TRIGGERS_EARLY));
+}
+
+static bool may_go_unmarked(const struct stream *stream, uint32_t site)
+{
+    if (tracer_options.markers != MARKERS_SPARSE)
+        return false;
+    while (site_runs.count <= site)
+        ARRAY_APPEND(&site_runs, 0);
+    bool is_proven = site_runs.items[site] == PROVEN_AFTER;
+    site_runs.items[site] += !is_proven;
+    return is_proven && stream->unmarked < LONGEST_SPARSE_RUN;
 }
 
 static void enqueue(struct thread *thread, struct work_event *work, bool is_launch)
@@ -146,8 +160,12 @@ static bool accept_and_lock(struct thread *thread, const struct cuda_call *call)
     if (!stream->context->printf.was_sought && catalog_site_prints(&recorded()->catalog, &site))
         printf_buffer_seek(stream->context);
     bool may_wait = work.number && !kernel->communicates;
-    if (call->succeeded && !next_may_overlap(stream, request, kernel->flags))
-        marker_queue(stream);
+    bool must_wait = next_may_overlap(stream, request, kernel->flags);
+    if (call->succeeded && !may_go_unmarked(stream, work.site)) {
+        stream->marker_wanted = stream->last_sequence;
+        if (!must_wait)
+            marker_queue(stream);
+    }
     return may_wait;
 }
 
@@ -156,7 +174,11 @@ static int wait_for_launch(struct stream *stream)
 {
     uint64_t through = stream->last_sequence;
     tracer_unlock();
+    /* Another thread may begin a capture at any moment, which an ordinary wait would break. */
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    driver.cuThreadExchangeStreamCaptureMode(&mode);
     int error = (int)driver.cuStreamSynchronize(stream->handle);
+    driver.cuThreadExchangeStreamCaptureMode(&mode);
     tracer_lock();
     if (!error)
         stream_advance(stream, through);

@@ -92,7 +92,7 @@ struct call {
 /* ---- Definitions ---- */
 
 enum process_flag {
-    PROCESS_MARKERS_OFF = 1,
+    PROCESS_FEW_MARKERS = 1, /* off or sparse */
     PROCESS_UNDER_MPS = 2,
     PROCESS_COUNTS_PRINTF = 4, /* the driver's printing can be watched */
 };

@@ -56,15 +56,26 @@ static void fold_deeper_than(struct text *out, const char *name, int shown_depth
     }
 }
 
+/* Numba's tags are a hundred characters of hash. */
+static char *without_abi_tags(const char *name)
+{
+    struct text plain = {0};
+    for (const char *tag, *end; (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']')); name = end + 1)
+        text_add_bytes(&plain, name, (size_t)(tag - name));
+    text_add(&plain, name);
+    return text_take(&plain);
+}
+
 char *name_shortened(const char *demangled)
 {
+    char *plain = without_abi_tags(demangled);
     struct text name = {0};
-    text_add(&name, demangled);
-    for (int depth = DEEPEST_SHOWN_NESTING; depth >= 0 && name.length > SHORT_NAME_LENGTH;
-         depth--) {
+    text_add(&name, plain);
+    for (int depth = DEEPEST_SHOWN_NESTING; depth >= 0 && name.length > SHORT_NAME_LENGTH; depth--) {
         text_truncate(&name, 0);
-        fold_deeper_than(&name, demangled, depth);
+        fold_deeper_than(&name, plain, depth);
     }
+    free(plain);
     if (name.length > 2 * (size_t)SHORT_NAME_LENGTH) {
         text_truncate(&name, SHORT_NAME_LENGTH);
         text_add(&name, "...");
@@ -79,7 +90,7 @@ char *name_identifier(const char *demangled)
     const char *start = text_string(&folded);
     for (const char *scope; (scope = strstr(start, "::"));)
         start = scope + 2;
-    size_t length = strcspn(start, "<(");
+    size_t length = strcspn(start, "<([");
     char *identifier = length ? alloc_format("%.*s", (int)length, start) : alloc_string(demangled);
     text_free(&folded);
     return identifier;

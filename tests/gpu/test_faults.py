@@ -34,6 +34,11 @@ def test_without_markers_the_culprit_is_among_the_suspects(product, seed):
     assert trial(product, seed, 2, 2, markers="off")
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_sparse_markers_keep_the_list_short(product, seed):
+    assert len(trial(product, seed, 1, 1, markers="sparse")) <= 16
+
+
 def test_sync_each_launch_names_one_launch_without_markers(product):
     assert len(trial(product, 5, 1, 1, markers="off", sync_each_launch="on")) == 1
 

@@ -36,7 +36,7 @@ def test_ctest_goes_red_and_then_green(product):
     assert f"grid_too_tall.cu:{line_of(ROOT / 'kernels/grid_too_tall.cu', 'expect:')}" in red.stderr
 
     accepted = product.scratch / "accepted.supp"
-    accepted.write_text(red.stderr[red.stderr.index("\n[why") : red.stderr.rindex("launchtrace:")])
+    accepted.write_text(red.stderr.split("\n\n")[1])
     assert gate_ctest(product, "grid_too_tall", "--suppressions", accepted).status == 0
     assert gate_ctest(product, "shapes_at_their_limits").status == 0
 
@@ -46,7 +46,7 @@ def test_one_rank_of_four_faults(product, scenarios):
     mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", 4]
     gated = product.gated("--", *mpirun, scenarios, "ranked", 2)
     assert gated.status == 1
-    assert sorted(process["rank"] for process in gated.report["processes"]) == [0, 1, 2, 3]
+    assert sorted(p["rank"] for p in gated.report["processes"] if p["launches"]) == [0, 1, 2, 3]
     (launch,) = gated.finding["launches"]
     assert (gated.finding["rank"], launch["number"]) == (2, 3)
     assert place(launch["stack"]) == (SOURCE.name, line_of(SOURCE, "the ranked launch"))

@@ -169,14 +169,14 @@ void job_run(struct job *job)
     bool told_of_lingering = false;
     siginfo_t signal;
     while (reap(job, &command) && (command || now() - command_seen < job->patience)) {
-        bool is_timing = !command || job->interruption || job->killed_for_hang;
+        bool is_timing = !command || job->has_served || job->interruption || job->killed_for_hang;
         if (sigtimedwait(&handled, &signal, is_timing ? &(struct timespec){0, TICK_NS} : NULL) >
             0) {
             uninterrupted = job->interruption ? uninterrupted : now();
             handle_signal(job, command, &signal);
         }
         command_seen = command ? now() : command_seen;
-        if (job->killed_for_hang)
+        if (job->killed_for_hang || (job->has_served && job->has_served(job->data)))
             signal_descendants(SIGKILL);
         if (job->interruption && !told_of_lingering && job->lingers &&
             now() - uninterrupted > LINGERING_NS) {

@@ -11,6 +11,8 @@ struct job {
     uint64_t patience; /* nanoseconds to wait for descendants that outlive the command */
     /* Called once if the job is still there a while after a signal asked it to end. May be null. */
     void (*lingers)(void *data);
+    /* Asked often. Once it says yes, the job is killed. May be null. */
+    bool (*has_served)(void *data);
     void *data;
 
     int status;       /* as a shell gives it */

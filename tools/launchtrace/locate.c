@@ -54,7 +54,8 @@ static void parse_log(struct located_fault *located, FILE *log)
         const char *text = line + strlen(SANITIZER_PREFIX);
         size_t indent = strspn(text, " ");
         text += indent;
-        if (indent <= 1 && located->what)
+        located->is_whole = located->what && (indent <= 1 || starts_with(text, "Saved host backtrace"));
+        if (located->is_whole)
             break;
         if (indent <= 1) {
             free(headline);
@@ -101,6 +102,16 @@ static void read_logs(struct located_fault *located, const char *scratch)
     free(pattern);
 }
 
+/* The sanitizer can take minutes over the rest of a program whose context has died. */
+static bool has_an_answer(void *scratch)
+{
+    struct located_fault so_far = {0};
+    read_logs(&so_far, scratch);
+    bool is_whole = so_far.is_whole;
+    located_fault_free(&so_far);
+    return is_whole;
+}
+
 static void run_sanitizer(const char *sanitizer, const struct words *options, char **command,
                           const char *scratch)
 {
@@ -117,7 +128,7 @@ static void run_sanitizer(const char *sanitizer, const struct words *options, ch
         ARRAY_APPEND(&words, *command);
     while (*command++);
     complain("running the command again under compute-sanitizer, to locate the fault");
-    job_run(&(struct job){words.items, .is_quiet = true});
+    job_run(&(struct job){words.items, .is_quiet = true, .has_served = has_an_answer, .data = (void *)scratch});
     ARRAY_FREE(&words);
     free(log);
 }

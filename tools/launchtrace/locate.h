@@ -6,6 +6,7 @@
 /* What the second run said about the earliest fault. A zeroed one changes nothing. */
 struct located_fault {
     bool was_sought;
+    bool is_whole; /* the log goes on beyond the answer */
     char *excuse; /* why there is no answer; else null */
     char *what, *where_in_grid, *address;
     char *function, *file;

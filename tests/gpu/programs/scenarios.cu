@@ -326,12 +326,17 @@ static void running_at_exit()
     spin<<<1, 1>>>(3000000000, cells);
 }
 
+/* Through the driver, since the runtime itself crashes when it is used during its teardown. */
 static void exit_while_launching()
 {
+    static CUfunction function;
+    CHECK(cudaGetFuncBySymbol(&function, (void *)add));
     for (int i = 0; i < 4; i++)
         std::thread([] {
-            for (cudaStream_t stream = new_stream(); true;)
-                add<<<1, 1, 0, stream>>>(cells, 1);
+            int one = 1;
+            void *in[] = {&cells, &one};
+            for (cudaStream_t stream = new_stream(); !cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, in, 0);) {
+            }
         }).detach();
     usleep(200000);
     puts("leaving");

@@ -1,0 +1,48 @@
+"""Prints the tables of docs/performance.md. tools/bench builds everything and calls this."""
+
+import argparse
+import subprocess
+import tempfile
+from pathlib import Path
+
+import costs
+import ratios
+from workers import Setup
+
+COSTS = {
+    "cpu": costs.without_gpu,
+    "start-up": costs.start_up,
+    "finding": costs.first_finding,
+    "locate": costs.locate,
+    "long": costs.ten_million,
+}
+PARTS = ["cuda", "pytorch", "markers", *COSTS]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
+    parser.add_argument("--build-dir", type=Path, default=Path(__file__).parents[1] / "build")
+    parser.add_argument("--prefix", type=Path, help="an unpacked package to measure instead")
+    parser.add_argument("--processes", type=int, default=3, help="for each mode")
+    parser.add_argument("--rounds", type=int, default=5, help="in each process")
+    parser.add_argument("--no-sanitizer", action="store_true", help="leave out the slow columns")
+    given = parser.parse_args()
+    if unknown := set(given.parts) - set(PARTS):
+        parser.error(f"{', '.join(unknown)}: the parts are {', '.join(PARTS)}")
+
+    with tempfile.TemporaryDirectory() as scratch:
+        build = given.build_dir.resolve()
+        setup = Setup(build, (given.prefix or build).resolve(), Path(scratch))
+        doctor = subprocess.run([setup.command, "doctor"], check=False)
+        for part in given.parts or (PARTS if doctor.returncode == 0 else ["cpu"]):
+            if part in COSTS:
+                COSTS[part](setup)
+            elif part == "markers":
+                subprocess.run([build / "benchmarks/marker_costs"], check=True)
+            else:
+                ratios.measure(setup, part, given.processes, given.rounds, not given.no_sanitizer)
+
+
+if __name__ == "__main__":
+    main()

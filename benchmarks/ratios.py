@@ -1,0 +1,110 @@
+"""Time over native, for launchtrace and its peers."""
+
+import shutil
+import statistics
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from workers import Mode, Setup, Worker, spread
+
+Workload = tuple[str, str, int]  # title, name, size
+
+CUDA: Sequence[Workload] = [
+    ("empty kernels, 1 thread", "empty", 12000),
+    ("empty kernels, 8 threads", "threads", 12800),
+    ("100 µs kernels", "100us", 400),
+    ("graph replay, 256 nodes of 10 µs", "graph", 12),
+    ("chain of programmatic dependent launches", "overlapping", 12000),
+]
+PYTORCH: Sequence[Workload] = [
+    ("ResNet-50 training step, batch 128", "resnet", 3),
+    ("GPT-2 training step, 16 x 1024", "gpt2", 2),
+    ("GPT-2 forward, 16 tokens", "forward", 20),
+]
+SANITIZER_PATIENCE = 30
+
+
+def quick_modes(setup: Setup) -> dict[str, Mode]:
+    return {
+        "native": Mode(),
+        "default": setup.traced(),
+        "`markers=sparse`": setup.traced(markers="sparse"),
+        "`markers=off`": setup.traced(markers="off"),
+        "`CUDA_LAUNCH_BLOCKING=1`": Mode({"CUDA_LAUNCH_BLOCKING": "1"}),
+    }
+
+
+def sanitizer_modes() -> dict[str, Mode]:
+    sanitizer = shutil.which("compute-sanitizer")
+    if not sanitizer:
+        return {}
+    return {
+        "sanitizer, no kernel": Mode(launcher=[sanitizer, "--kernel-name", "kne=no_such_kernel"]),
+        "sanitizer, memcheck": Mode(launcher=[sanitizer]),
+    }
+
+
+class Table:
+    def __init__(self) -> None:
+        self.ratios: dict[tuple[str, str], list[float]] = defaultdict(list)
+        self.native: dict[str, list[float]] = defaultdict(list)  # seconds for a size of 1
+
+    def take_turns(self, workers: dict[str, Worker], workload: Workload, rounds: int) -> None:
+        title, name, size = workload
+        for worker in workers.values():
+            worker.ask(name, min(size, 8) if name != "gpt2" else 0)
+            if name == "gpt2":  # two at once would not fit in memory
+                worker.answer()
+        for worker in workers.values() if name != "gpt2" else ():
+            worker.answer()
+        order = list(workers)
+        for _ in range(rounds):
+            order.append(order.pop(0))
+            seconds = {mode: workers[mode].run(name, size).seconds for mode in order}
+            self.native[title].append(seconds["native"] / size)
+            for mode in order:
+                self.ratios[title, mode].append(seconds[mode] / seconds["native"])
+
+    def add_slow_modes(self, command: Sequence[object], workloads: Sequence[Workload]) -> None:
+        """One short run each. A workload that takes too long is left out."""
+        for mode_name, mode in sanitizer_modes().items():
+            worker = Worker(mode, *command)
+            for title, name, size in workloads:
+                short = max(1, size // 128 * 32 or size // 4)
+                try:
+                    worker.ask(name, short)
+                    worker.answer(SANITIZER_PATIENCE)
+                    worker.ask(name, short)
+                    each = worker.answer(SANITIZER_PATIENCE).seconds / short
+                except TimeoutError:
+                    break
+                self.ratios[title, mode_name].append(each / statistics.median(self.native[title]))
+            worker.kill()
+
+    def show(self, modes: Sequence[str]) -> None:
+        print("| time over native | native, µs each |", " | ".join(modes), "|")
+        print("| --- " * (len(modes) + 2) + "|")
+        for title, seconds in self.native.items():
+            cells = [self.ratios[title, mode] for mode in modes]
+            shown = [spread(cell, 3 if max(cell) < 1.1 else 2) if cell else "-" for cell in cells]
+            print(f"| {title} | {statistics.median(seconds) * 1e6:,.1f} |", " | ".join(shown), "|")
+        print(flush=True)
+
+
+def measure(setup: Setup, suite: str, processes: int, rounds: int, sanitizer: bool) -> None:
+    """Processes differ by themselves, so each mode gets several."""
+    models = [sys.executable, Path(__file__).with_name("models.py")]
+    command = models if suite == "pytorch" else [setup.build / "benchmarks/workloads"]
+    workloads = PYTORCH if suite == "pytorch" else CUDA
+    table, modes = Table(), quick_modes(setup)
+    for _ in range(processes):
+        workers = {name: Worker(mode, *command) for name, mode in modes.items()}
+        for workload in workloads:
+            table.take_turns(workers, workload, rounds)
+        for worker in workers.values():
+            worker.kill()
+    if sanitizer:
+        table.add_slow_modes(command, workloads[::-1] if suite == "pytorch" else workloads)
+    table.show([*list(modes)[1:], *(sanitizer_modes() if sanitizer else [])])

@@ -1,0 +1,94 @@
+"""failing.py NAME: one mistake in each framework. A comment marks the line to be named."""
+
+import sys
+
+
+def embedding():
+    import torch
+
+    table = torch.nn.Embedding(10, 4).cuda()
+    indexes = torch.tensor([1, 12], device="cuda")
+    rows = table(indexes)  # embedding's line
+    for _ in range(5):
+        rows = rows * 2 + 1
+    print(rows.sum().item())
+
+
+def triton_store():
+    import torch
+    import triton
+    import triton.language as tl
+
+    @triton.jit
+    def fill(target, stride, block: tl.constexpr):
+        tl.store(target + tl.arange(0, block).to(tl.int64) * stride, 1.0)
+
+    cells = torch.zeros(100, device="cuda")
+    fill[(1,)](cells, 1 << 30, 128)  # triton_store's line
+    print((cells + 1).sum().item())
+
+
+def cupy_kernel():
+    import cupy
+
+    source = """extern "C" __global__ void scatter(float *cells, long stride) {
+        cells[threadIdx.x * stride] = 1;
+    }"""
+    return cupy.RawKernel(source, "scatter", options=("-lineinfo",)), cupy.zeros(64, "f")
+
+
+def cupy_grid():
+    scatter, cells = cupy_kernel()
+    scatter((1, 70000), (64,), (cells, 1))  # cupy_grid's line
+
+
+def cupy_fault():
+    scatter, cells = cupy_kernel()
+    scatter((1,), (64,), (cells, 1))
+    scatter((1,), (64,), (cells, 1 << 36))  # cupy_fault's line
+    print(cells.sum())
+
+
+def numba_print():
+    import numpy
+
+    numpy.row_stack = numpy.vstack
+    from numba import cuda
+
+    @cuda.jit
+    def greet():
+        for _ in range(300):
+            cuda.nanosleep(1_000_000)
+        print(cuda.threadIdx.x)
+
+    greet[1, 4]()  # numba_print's line
+
+
+def graph_replay():
+    import torch
+
+    table, indexes = torch.ones(10, 4, device="cuda"), torch.zeros(2, device="cuda").long()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        doubled = table * 2
+        rows = doubled[indexes]  # graph_replay's line
+        total = rows.sum()
+    graph.replay()
+    indexes += 100
+    graph.replay()
+    print(total.item())
+
+
+def backward():
+    import torch
+
+    indexes = torch.tensor([1], device="cuda")
+    values = torch.ones(4, device="cuda", requires_grad=True)
+    values.gather(0, indexes).sum().backward()
+    loss = values.gather(0, indexes).sum()
+    indexes.data += 100
+    loss.backward()  # backward's line
+    print(values.grad.sum().item())
+
+
+globals()[sys.argv[1]]()

@@ -1,0 +1,132 @@
+"""healthy.py NAME: programs without a mistake, whose output does not vary between runs."""
+
+import json
+import os
+import sys
+
+
+def deterministic_torch():
+    os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
+    import torch
+
+    torch.manual_seed(0)
+    torch.backends.cudnn.deterministic = True
+    return torch
+
+
+def train(torch, model, batch, steps=3):
+    optimiser = torch.optim.SGD(model.parameters(), lr=0.001)
+    for _ in range(steps):
+        optimiser.zero_grad()
+        loss = model(batch).square().mean()
+        loss.backward()
+        optimiser.step()
+        os.write(1, f"{loss.item():.3g}\n".encode())  # in one piece, since ranks share stdout
+
+
+def training():
+    torch = deterministic_torch()
+    import torchvision
+
+    train(torch, torchvision.models.resnet18().cuda(), torch.randn(8, 3, 64, 64).cuda())
+    layer = torch.nn.TransformerEncoderLayer(64, 4, dropout=0, batch_first=True)
+    train(torch, torch.nn.TransformerEncoder(layer, 2).cuda(), torch.randn(4, 32, 64).cuda())
+    try:
+        torch.empty(1 << 44, device="cuda")
+    except torch.OutOfMemoryError:
+        print(torch.ones(4, device="cuda").sum().item())
+    for method in ("fork", "spawn"):
+        loader = torch.utils.data.DataLoader(
+            range(8), 4, num_workers=2, pin_memory=True, multiprocessing_context=method
+        )
+        print([batch.cuda().sum().item() for batch in loader])
+
+
+def compiled(mode):
+    torch = deterministic_torch()
+    model = torch.nn.Sequential(torch.nn.Linear(64, 64), torch.nn.GELU()).cuda()
+    train(torch, torch.compile(model, mode=mode), torch.randn(64, 64).cuda(), steps=4)
+
+
+def reduce_overhead():
+    compiled("reduce-overhead")
+
+
+def max_autotune():
+    compiled("max-autotune")
+
+
+def distributed():
+    torch = deterministic_torch()
+    torch.distributed.init_process_group("gloo")  # NCCL refuses two ranks on one GPU
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(8, 8).cuda())
+    train(torch, model, torch.randn(4, 8).cuda())
+    torch.distributed.destroy_process_group()
+
+
+def jax_grad():
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    import jax
+    import jax.numpy as jnp
+
+    gradient = jax.jit(jax.grad(lambda weights: jnp.tanh(weights @ weights).sum()))
+    for _ in range(3):
+        print(f"{gradient(jnp.eye(256)).sum():.3g}")
+
+
+def cupy_then_torch():
+    import cupy
+
+    cells = cupy.arange(1000, dtype="f")
+    print(float((cells * 2).sum()), float(cupy.sort(cells)[-1]), float(cells @ cells))
+    import torch
+
+    print(torch.ones(4, device="cuda").sum().item())
+    with open("/proc/self/maps") as maps:
+        print({line.split()[-1] for line in maps if "libcupti" in line})
+
+
+def numba_grid():
+    import numpy
+
+    numpy.row_stack = numpy.vstack
+    from numba import cuda
+
+    @cuda.jit
+    def where_am_i():
+        x, y, z = cuda.grid(3)
+        print(x, y, z)
+
+    where_am_i[(2, 2, 2), (2, 2, 2)]()
+    cuda.synchronize()
+
+
+def profiled():
+    """Prints the kernels that each of two profiles saw, with a labelled step in each phase."""
+    import ctypes
+
+    import torch
+
+    label = getattr(ctypes.CDLL(None), "launchtrace_label_v1", lambda _: None)
+    model = torch.nn.Sequential(torch.nn.Conv2d(3, 8, 3), torch.nn.ReLU(), torch.nn.Linear(30, 4))
+    model, batch = model.cuda(), torch.randn(4, 3, 32, 32, device="cuda")
+
+    def step(name):
+        label(name)
+        model.zero_grad()
+        model(batch).sum().backward()
+        torch.cuda.synchronize()
+        label(None)
+
+    step(b"warm-up")
+    for _ in range(2):
+        step(b"step")
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+            step(b"step")
+        names = [e.name for e in profile.events() if e.device_type.name == "CUDA"]
+        print(json.dumps([name for name in names if not name.startswith(("Memset", "Memcpy"))]))
+    step(b"step")
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()

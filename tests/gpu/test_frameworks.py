@@ -1,0 +1,107 @@
+"""PyTorch, Triton, CuPy, Numba and JAX. Each test needs its framework beside pytest."""
+
+import importlib.util
+import json
+import shutil
+import sys
+
+import pytest
+from support.product import ROOT, line_of, place
+
+FAILING = ROOT / "tests/gpu/frameworks/failing.py"
+HEALTHY = ROOT / "tests/gpu/frameworks/healthy.py"
+
+
+def case(name, modules, *details):
+    missing = [module for module in modules.split() if not importlib.util.find_spec(module)]
+    skip = pytest.mark.skipif(bool(missing), reason=f"needs {missing}")
+    return pytest.param(name, *details, marks=skip, id=name)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "options"),
+    [
+        case("embedding", "torch", "kernel-fault", {}),
+        case("triton_store", "torch triton", "kernel-fault", {}),
+        case("cupy_grid", "cupy", "launch-rejected", {}),
+        case("numba_print", "numba", "printf-unflushed", {}),
+        case("graph_replay", "torch", "kernel-fault", {"markers": "all"}),
+        case("backward", "torch", "kernel-fault", {}),
+    ],
+)
+def test_the_python_line_is_named(product, name, kind, options):
+    traced = product.traced(sys.executable, FAILING, name, log="findings", **options)
+    print(traced.stderr)
+    assert traced.kinds == [kind]
+    (launch,) = traced.finding["launches"]
+    line = line_of(FAILING, f"# {name}'s line")
+    assert place(launch["stack"]) == (FAILING.name, line)
+    first_frame = next(text for text in traced.stderr.splitlines() if text.startswith(" " * 6))
+    assert first_frame.endswith(f"{FAILING.name}:{line}")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        case("training", "torch torchvision"),
+        case("reduce_overhead", "torch triton"),
+        case("max_autotune", "torch triton"),
+        case("distributed", "torch"),
+        case("jax_grad", "jax"),
+        case("cupy_then_torch", "cupy torch"),
+        case("numba_grid", "numba"),
+    ],
+)
+def test_no_false_alarm_and_the_same_results(product, name):
+    torchrun = ["-m", "torch.distributed.run", "--standalone", "--nproc-per-node", 2]
+    command = [sys.executable, *(torchrun if name == "distributed" else []), HEALTHY, name]
+    # With an empty cache, the traced run is the one that compiles and autotunes.
+    product.variables["TORCHINDUCTOR_CACHE_DIR"] = product.new_folder()
+    gated = product.gated("--fail-on", "warning", "--", *command)
+    assert (gated.status, gated.findings) == (0, []), gated.stderr
+    native = product.native(*command)
+    assert sorted(gated.stdout.split()) == sorted(native.stdout.split())
+
+
+@pytest.mark.parametrize("teardown", [case("0", "torch"), case("1", "torch")])
+def test_the_profiler_and_the_tracer_see_the_same_kernels(product, teardown):
+    product.variables["TEARDOWN_CUPTI"] = teardown
+    traced = product.traced(sys.executable, HEALTHY, "profiled")
+    assert (traced.status, traced.findings) == (0, []), traced.stderr
+    first, second = map(json.loads, traced.stdout.splitlines())
+    native = product.native(sys.executable, HEALTHY, "profiled")
+    assert first == second == json.loads(native.stdout.splitlines()[0])
+
+    steps, counting = [], False
+    for event in traced.events("label", "launch"):
+        if event["event"] == "label":
+            counting = event["text"] == "step"
+            steps += [0] * counting
+        elif counting:
+            steps[-1] += 1
+    print(steps)
+    assert steps == [len(first)] * 5
+
+
+@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
+@pytest.mark.parametrize("name", [case("cupy_fault", "cupy")])
+def test_locate_in_a_cupy_kernel(product, name):
+    output = product.scratch / "report.json"
+    words = ["--locate", "--format", "json", "--output", output]
+    gated = product.gated(*words, "--", sys.executable, FAILING, name)
+    print(gated.stderr)
+    (note,) = json.loads(output.read_text())["findings"][0]["notes"]
+    assert "by thread (" in note["message"]
+    assert note["stack"][0]["line"] == 2
+
+
+@pytest.mark.parametrize("module", [case("torch", "torch"), case("jax", "jax")])
+def test_importing_a_framework_prints_nothing(product, module):
+    traced = product.traced(sys.executable, "-c", f"import {module}")
+    assert (traced.status, "launchtrace" in traced.stderr) == (0, False)
+
+
+@pytest.mark.parametrize("name", [case("numba_grid", "numba")])
+def test_the_simulator_explains_why_nothing_was_launched(product, name):
+    traced = product.traced(sys.executable, HEALTHY, name, env={"NUMBA_ENABLE_CUDASIM": 1})
+    assert "NUMBA_ENABLE_CUDASIM is set" in traced.stderr

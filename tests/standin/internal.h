@@ -1,0 +1,22 @@
+/* What the stand-in's three libraries share. */
+#pragma once
+
+#include <cupti.h>
+#include <stdbool.h>
+
+bool standin_has(const char *word);
+CUfunction standin_kernel(const char *name);
+CUcontext standin_context(void);
+
+/* The driver tells CUPTI of each call through this, once CUPTI has set it. */
+extern void (*_Atomic standin_hook)(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data);
+
+/* Returns `result`. */
+int standin_notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, CUpti_ApiCallbackSite site,
+                    const void *parameters, const char *symbol, int result);
+
+/* The body of a function that CUPTI can follow. */
+#define TRACED(domain, id, symbol, parameters, work)                                               \
+    const void *given = (parameters);                                                              \
+    standin_notify(domain, id, CUPTI_API_ENTER, given, symbol, 0);                                 \
+    return standin_notify(domain, id, CUPTI_API_EXIT, given, symbol, (int)(work))
