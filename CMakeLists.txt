@@ -39,7 +39,7 @@ file(GLOB CORE_SOURCES CONFIGURE_DEPENDS
 add_library(core STATIC ${CORE_SOURCES})
 target_include_directories(core SYSTEM PRIVATE ${HEADER_ONLY_INCLUDES})
 target_link_libraries(core PUBLIC settings sanitizers
-  ${DW_LIBRARY} ${ELF_LIBRARY} ${IBERTY_LIBRARY} ${JSON_LIBRARY})
+  ${DW_LIBRARY} ${ELF_LIBRARY} ${IBERTY_LIBRARY} ${JSON_LIBRARY} Threads::Threads)
 
 function(add_private_library target name)
   add_library(${target} MODULE ${ARGN})
@@ -59,6 +59,13 @@ file(CREATE_LINK launchtrace/libtrace.so ${PROJECT_BINARY_DIR}/lib/libtrace.so S
 file(GLOB TRACER_SOURCES CONFIGURE_DEPENDS src/shim/*.c)
 add_private_library(tracer launchtrace ${TRACER_SOURCES})
 target_link_libraries(tracer PRIVATE core cuda_headers ${UNWIND_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+
+# The launch path crosses many small functions in many files.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT LAUNCHTRACE_SANITIZE)
+  target_compile_options(core PRIVATE -flto -ffat-lto-objects)
+  target_compile_options(tracer PRIVATE -flto)
+  target_link_options(core INTERFACE -flto=auto)
+endif()
 
 file(GLOB COMMAND_SOURCES CONFIGURE_DEPENDS tools/launchtrace/*.c)
 add_executable(launchtrace ${COMMAND_SOURCES} src/shim/cupti_search.c src/shim/driver.c)

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from costs import cupti_alone
 from workers import Mode, Setup, Worker, spread
 
 Workload = tuple[str, str, int]  # title, name, size
@@ -29,6 +30,7 @@ SANITIZER_PATIENCE = 30
 def quick_modes(setup: Setup) -> dict[str, Mode]:
     return {
         "native": Mode(),
+        "CUPTI alone": cupti_alone(setup),
         "default": setup.traced(),
         "`markers=sparse`": setup.traced(markers="sparse"),
         "`markers=off`": setup.traced(markers="off"),

@@ -7,6 +7,8 @@ from support.product import ROOT, Product
 def pytest_addoption(parser):
     parser.addoption("--build-dir", default=ROOT / "build", help="where the test programs are")
     parser.addoption("--prefix", help="an installed or unpacked launchtrace to test instead")
+    parser.addoption("--sanitized", default="", help="the sanitizers that the build has")
+    parser.addoption("--cupti", help="the CUPTI library for the tracer to use")
     parser.addoption("--record", help="store the samples' traces in this folder")
 
 
@@ -14,4 +16,5 @@ def pytest_addoption(parser):
 def product(request, tmp_path):
     build = Path(request.config.getoption("--build-dir")).resolve()
     prefix = Path(request.config.getoption("--prefix") or build).resolve()
-    return Product(build, prefix, tmp_path)
+    cupti = request.config.getoption("--cupti")
+    return Product(build, prefix, tmp_path, {"LAUNCHTRACE_CUPTI": cupti} if cupti else {})

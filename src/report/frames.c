@@ -52,7 +52,7 @@ static const char *module_path(const struct catalog *catalog, uint64_t address)
 
 const struct positions *resolve_address(const struct view *view, uint64_t address)
 {
-    if (module_of(address) == PYTHON_MODULE)
+    if (module_of(address) == PYTHON_MODULE || matches_any(CUDA_MODULES, module_path(view->catalog, address)))
         return NULL;
     const struct module_event *module = catalog_module(view->catalog, module_of(address));
     return symbols_resolve(view->symbols, catalog_string(view->catalog, module->path),
@@ -84,10 +84,12 @@ static void add_address(struct frames *frames, const struct view *view, uint64_t
         FOR_EACH (event, &stored->frames)
             add_frame(frames, frame, catalog_string(catalog, event->function),
                       catalog_string(catalog, event->file), event->line);
-    } else if (!frame.python) {
-        const struct positions *positions = resolve_address(view, address);
-        FOR_EACH (position, &positions->list)
-            add_frame(frames, frame, position->function, position->file, position->line);
+    return;
+    }
+    const struct positions *positions = resolve_address(view, address);
+    for (size_t i = 0; positions && i < positions->list.count; i++) {
+        const struct position *position = &positions->list.items[i];
+        add_frame(frames, frame, position->function, position->file, position->line);
     }
 }
 

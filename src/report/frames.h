@@ -41,5 +41,5 @@ struct frames frames_of_finding(const struct view *view, const struct finding *f
 struct frame call_site_of(const struct view *view, uint32_t stack, uint32_t kernel);
 struct frame innermost_own_frame(const struct frames *frames);
 
-/* Null for a Python address. */
+/* Null for a Python address, and for one in CUDA's libraries or the tracer. */
 const struct positions *resolve_address(const struct view *view, uint64_t address);

@@ -111,6 +111,15 @@ static bool first_sight(struct event_log *log, const void *key, size_t size)
     return first;
 }
 
+static bool repeats_its_site(struct event_log *log, const struct work_event *work)
+{
+    struct logged_shape shape = {work->site, work->grid, work->shared_bytes};
+    struct logged_shape *last = &log->last_shapes[work->site % COUNT_OF(log->last_shapes)];
+    bool repeats = memcmp(last, &shape, sizeof shape) == 0;
+    *last = shape;
+    return repeats;
+}
+
 /* The ids settle most repeats cheaply. Many stacks share a call site, so the text has the last
  * word. */
 static bool is_distinct(struct event_log *log, const struct view *view, const struct event *event)
@@ -144,7 +153,7 @@ static bool is_distinct(struct event_log *log, const struct view *view, const st
 static bool brief_has_room(struct event_log *log, const struct view *view,
                            const struct event *event, struct text *out)
 {
-    if (log->lines > BRIEF_LINES || !is_distinct(log, view, event))
+    if (log->lines > BRIEF_LINES || (event->type == EVENT_WORK && repeats_its_site(log, work_in(event))) || !is_distinct(log, view, event))
         return false;
     if (log->lines++ < BRIEF_LINES && map_count(&log->seen) < MOST_SEEN)
         return true;

@@ -10,8 +10,15 @@ union logged_event {
     struct sync_event sync;
 };
 
+struct logged_shape {
+    uint32_t site;
+    struct dim grid;
+    uint32_t shared_bytes;
+};
+
 /* A zeroed log is ready. */
 struct event_log {
+    struct logged_shape last_shapes[64]; /* by site, modulo their count */
     struct map seen;
     size_t lines;
     ARRAY(union logged_event) history; /* a ring of the last N */

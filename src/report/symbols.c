@@ -1,6 +1,7 @@
 #include "report/symbols.h"
 
 #include "base/text.h"
+#include "base/threads.h"
 #include "report/binary.h"
 #include "trace/names.h"
 
@@ -114,6 +115,14 @@ static bool find_functions(struct search *search, Dwarf_Die *parent, int depth)
     return false;
 }
 
+/* libdw keeps the result, so later look-ups in the unit need little stack. */
+static void read_line_table(void *unit)
+{
+    Dwarf_Lines *lines;
+    size_t count;
+    dwarf_getsrclines(unit, &lines, &count);
+}
+
 static void resolve(struct positions *positions, const struct binary *binary, uint64_t address)
 {
     const char *symbol = binary_symbol_at(binary, address);
@@ -121,7 +130,7 @@ static void resolve(struct positions *positions, const struct binary *binary, ui
     const char *file = NULL;
     int line = 0;
     Dwarf_Die unit;
-    if (binary->dwarf && find_unit(binary->dwarf, address, &unit)) {
+    if (binary->dwarf && find_unit(binary->dwarf, address, &unit) && run_with_roomy_stack(read_line_table, &unit)) {
         Dwarf_Line *row = dwarf_getsrc_die(&unit, address);
         file = dwarf_linesrc(row, NULL, NULL);
         dwarf_lineno(row, &line);

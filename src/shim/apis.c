@@ -144,10 +144,11 @@ static const struct row ROWS[] = {
 };
 
 /* Any other call is followed only to see its result, since any can be the first to meet a fault.
- * These are not: frameworks make them constantly, or they return something else than an error. */
+ * These are not: frameworks or the tracer make them constantly, or they return something else than an error. */
 static const char *const UNFOLLOWED[] = {
     "cudaGetDevice", "cudaGetDeviceCount", "cuDevice*Get*", "cuCtxGet*", "*Current", "*GetAttribute",
-    "cuKernelGet*", "cuOccupancy*", "cuStreamIsCapturing", "*ExchangeStreamCaptureMode",
+    "cuKernelGet*", "cuOccupancy*", "cuStreamWriteValue32",
+ "cuStreamIsCapturing", "*ExchangeStreamCaptureMode",
     "*GetProcAddress", "*EntryPoint*", "*ExportTable", "*Version", "*GetError*",
     "cudaCreateChannelDesc", "__*", "*INVALID*", "*SIZE*",
 };

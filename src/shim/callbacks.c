@@ -35,12 +35,18 @@ void callbacks_follow_error_reads(bool follow)
             subscription_want(CUPTI_CB_DOMAIN_RUNTIME_API, id, follow);
 }
 
+/* 0 on entry. */
+static int error_of(const CUpti_CallbackData *data)
+{
+    bool has_result = data->callbackSite == CUPTI_API_EXIT && data->functionReturnValue;
+    return has_result ? *(const int *)data->functionReturnValue : 0;
+}
+
 static void decode(struct cuda_call *call, const struct traced_api *api,
                    const CUpti_CallbackData *data)
 {
     bool has_returned = data->callbackSite == CUPTI_API_EXIT;
-    int error =
-        has_returned && data->functionReturnValue ? *(const int *)data->functionReturnValue : 0;
+    int error = error_of(data);
     *call = (struct cuda_call){api,  data->functionParams,   data->context,
                                NULL, has_returned && !error, error};
     struct request *request = &call->request;
@@ -100,7 +106,7 @@ static void on_return(struct thread *thread, const struct traced_api *api,
     /* The call that initialises CUDA is entered before the tracer is there. */
     if (!thread->current.api || (api->is_runtime && thread->current.api != api))
         begin_call(thread, api);
-    bool failed = data->functionReturnValue && *(const int *)data->functionReturnValue;
+    bool failed = error_of(data) != 0;
     if (failed || (api->handlers && api->handlers->exit)) {
         struct cuda_call call;
         decode(&call, api, data);
@@ -122,7 +128,7 @@ static void on_error_read(struct thread *thread, const struct traced_api *api,
     if (data->callbackSite != CUPTI_API_EXIT || !thread->unread_error)
         return;
     begin_call(thread, api);
-    failure_was_read(thread, *(const int *)data->functionReturnValue);
+    failure_was_read(thread, error_of(data));
     thread->current.api = NULL;
 }
 
@@ -152,8 +158,8 @@ static void observe(void *argument)
     const struct traced_api *api = callback->api;
     const CUpti_CallbackData *data = callback->data;
     if (tracer_state == TRACER_FORKED) {
-        if (api && data->callbackSite == CUPTI_API_EXIT && data->functionReturnValue)
-            fork_call_failed(api, *(const int *)data->functionReturnValue);
+        if (api)
+            fork_observe_call(api, data->callbackSite == CUPTI_API_EXIT, error_of(data));
     } else if (!api) {
         on_resource(callback->id, callback->data);
     } else if (api->reads_error) {
@@ -172,6 +178,23 @@ static struct traced_api *api_for(CUpti_CallbackDomain domain, CUpti_CallbackId 
     return domain == CUPTI_CB_DOMAIN_RUNTIME_API ? &runtime_apis[id] : &driver_apis[id];
 }
 
+/* Half of all callbacks only mark where a runtime call begins or ends well. That needs no lock,
+ * no memory and no system call, and so no door. */
+static bool needs_only_a_note(const struct traced_api *api, const CUpti_CallbackData *data)
+{
+    struct thread *thread = thread_if_known();
+    if (!thread || api->reads_error)
+        return false;
+    if (data->callbackSite == CUPTI_API_ENTER) {
+        begin_call(thread, api);
+        return true;
+    }
+    if (thread->new_node || error_of(data))
+        return false;
+    thread->current.api = NULL;
+    return true;
+}
+
 static void receive(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
     enum tracer_state state = tracer_state;
@@ -179,7 +202,9 @@ static void receive(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void
      * kernel's code. */
     bool is_own = inside_tracer() &&
                   (domain != CUPTI_CB_DOMAIN_RESOURCE || id != CUPTI_CBID_RESOURCE_MODULE_LOADED);
-    if (!is_own && (state == TRACER_TRACING || state == TRACER_FORKED))
+    if (is_own || (state != TRACER_TRACING && state != TRACER_FORKED))
+        return;
+    if (state == TRACER_FORKED || domain != CUPTI_CB_DOMAIN_RUNTIME_API || !needs_only_a_note(api_for(domain, id), data))
         through_door(observe, &(struct callback){api_for(domain, id), id, data});
 }
 

@@ -14,7 +14,7 @@ static uint32_t initialising_process;
 
 void fork_remember_initialisation(void)
 {
-    stack_capture(&initialisation, NULL, "cuInit");
+    stack_capture(&initialisation, NULL, "cuInit", 0);
     initialisation.python_is_live = false;
     initialising_process = (uint32_t)getpid();
 }
@@ -41,9 +41,12 @@ static bool tries_to_use_the_gpu(const char *name)
     return false;
 }
 
-void fork_call_failed(const struct traced_api *api, int error)
+void fork_observe_call(const struct traced_api *api, bool has_returned, int error)
 {
-    if (error != ERROR_NOT_INITIALISED || !tries_to_use_the_gpu(api->name))
+    static _Thread_local bool inside_runtime;
+    if (api->is_runtime)
+        inside_runtime = !has_returned;
+    if (inside_runtime || error != ERROR_NOT_INITIALISED || !tries_to_use_the_gpu(api->name))
         return;
     tracer_lock();
     if (!recorder_started())
@@ -51,7 +54,7 @@ void fork_call_failed(const struct traced_api *api, int error)
     tracer_unlock();
 
     struct raw_stack stack;
-    stack_capture(&stack, NULL, api->name);
+    stack_capture(&stack, NULL, api->name, 0);
     struct forked_use_event event = {EVENT_HEAD(EVENT_FORKED_USE, forked_use_event), error,
                                      .parent_pid = initialising_process};
     event.call = (struct call){recorder_time(), (uint32_t)gettid(), stack_record_and_lock(&stack)};

@@ -64,17 +64,49 @@ static size_t capture_python(struct raw_stack *stack, struct thread *thread,
     return count;
 }
 
-void stack_capture(struct raw_stack *stack, struct thread *thread, const char *function)
+/* Asking the loader takes two locks that all threads share. Unloading one library and loading
+ * another in its place takes several system calls, which cannot fit in this time. */
+static uint64_t generation_for(struct thread *thread, uint64_t now)
 {
+    enum { QUICKEST_RELOAD_NS = 25000 };
+    if (thread && thread->generation && now - thread->generation_time < QUICKEST_RELOAD_NS)
+        return thread->generation;
     loader_lock();
-    stack->generation = modules_generation();
-    int depth = unw_backtrace((void **)stack->words, MOST_NATIVE_FRAMES);
+    uint64_t generation = modules_generation();
     loader_unlock();
+    if (thread) {
+        if (thread->generation != generation)
+            stack_memo_clear(&thread->stacks);
+        thread->generation = generation;
+        thread->generation_time = now;
+    }
+    return generation;
+}
+
+__attribute__((noinline)) static size_t capture_native(struct raw_stack *stack, struct stack_memo *memo)
+{
+    const void *anchor = __builtin_frame_address(0);
+    stack->known = memo ? stack_memo_find(memo, anchor) : NULL;
+    if (stack->known)
+        return stack->known->depth;
+    loader_lock();
+    int depth = unw_backtrace((void **)stack->words, MOST_NATIVE_FRAMES);
+    if (memo && depth > 0)
+        stack_memo_learn(memo, anchor, stack->words, (size_t)depth);
+    loader_unlock();
+    return depth > 0 ? (size_t)depth : 0;
+}
+
+void stack_capture(struct raw_stack *stack, struct thread *thread, const char *function, uint64_t now)
+{
+    stack->generation = generation_for(thread, now);
+    size_t depth = capture_native(stack, thread ? &thread->stacks : NULL);
+    if (!stack->known)
+        stack->generation = generation_for(NULL, now);
     stack->head.function = function;
     stack->head.flags = 0;
-    stack->head.native_count = (uint16_t)(depth > 0 ? depth : 0);
-    stack->head.python_count = (uint16_t)capture_python(
-        stack, thread, (struct python_frame *)(stack->words + stack->head.native_count));
+    stack->head.native_count = (uint16_t)depth;
+    stack->head.python_count = (uint16_t)capture_python(stack, thread, (struct python_frame *)(stack->words + depth));
     if (depth == MOST_NATIVE_FRAMES || stack->head.python_count == MOST_PYTHON_FRAMES)
         stack->head.flags |= STACK_CUT;
 }
@@ -121,8 +153,16 @@ static uint32_t record_stack(const struct raw_stack *stack)
     return id;
 }
 
-uint32_t stack_record_and_lock(const struct raw_stack *stack)
+uint32_t stack_record_and_lock(struct raw_stack *stack)
 {
+    struct known_stack *known = stack->known;
+    bool is_native = !stack->head.python_count;
+    if (known && is_native && known->function == stack->head.function) {
+        tracer_lock();
+        return known->id;
+    }
+    if (known)
+        memcpy(stack->words, known->addresses, known->depth * sizeof stack->words[0]);
     tracer_lock();
     if (!modules_are_current(stack->generation)) {
         tracer_unlock();
@@ -137,6 +177,10 @@ uint32_t stack_record_and_lock(const struct raw_stack *stack)
     uint32_t *id = map_insert(&stack_ids, &stack->head, size, sizeof *id);
     if (!*id)
         *id = record_stack(stack);
+    if (known && is_native) {
+        known->function = stack->head.function;
+        known->id = *id;
+    }
     return *id;
 }
 

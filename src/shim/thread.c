@@ -22,6 +22,7 @@ static void retire(void *unused)
         streams_thread_ended(self->id);
         free(self->missing_kernel);
         free(self->waited_for);
+        stack_memo_clear(&self->stacks);
         map_remove(&threads, self);
         self = NULL;
     }
@@ -64,14 +65,15 @@ struct thread *thread_self(void)
 struct call thread_call_and_lock(struct thread *thread)
 {
     struct current_call *current = &thread->current;
+    uint64_t now = recorder_time();
     if (current->stack || !current->api) {
         tracer_lock();
     } else {
         struct raw_stack stack;
-        stack_capture(&stack, thread, current->api->name);
+        stack_capture(&stack, thread, current->api->name, now);
         current->stack = stack_record_and_lock(&stack);
     }
-    return (struct call){recorder_time(), thread->id, current->api ? current->stack : 0};
+    return (struct call){now, thread->id, current->api ? current->stack : 0};
 }
 
 size_t threads_with_python(const void **states, size_t most)

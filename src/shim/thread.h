@@ -3,6 +3,7 @@
 
 #include "shim/call.h"
 #include "shim/python.h"
+#include "shim/stack_memo.h"
 
 /* Work between its call's entry and exit. */
 struct submission {
@@ -49,6 +50,9 @@ struct thread {
     struct submission submission;
     struct wait wait;
     struct stream_point event_point;
+
+    struct stack_memo stacks;
+    uint64_t generation, generation_time; /* of the loaded modules, when last asked */
 
     char *missing_kernel; /* the name that the runtime has just failed to find */
     int unread_error;

@@ -1,5 +1,6 @@
 #include "shim/watcher.h"
 
+#include "base/threads.h"
 #include "shim/contexts.h"
 #include "shim/door.h"
 #include "shim/exit.h"
@@ -10,7 +11,6 @@
 #include "shim/streams.h"
 #include "shim/thread.h"
 
-#include <pthread.h>
 #include <unistd.h>
 
 enum {
@@ -108,14 +108,8 @@ void watcher_start(void)
     if (started)
         return;
     started = true;
-    /* The program's signals must go to the program's threads. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    int error = pthread_create(&thread, NULL, watch, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!error) {
+    if (start_quiet_thread(&thread, watch, NULL)) {
         pthread_detach(thread);
     } else if (tracer_options.hang_timeout) {
         tracer_lock();

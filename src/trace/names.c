@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "base/threads.h"
 
 #include <fnmatch.h>
 #include <libiberty/demangle.h>
@@ -11,19 +12,31 @@
 enum {
     SHORT_NAME_LENGTH = 100,
     DEEPEST_SHOWN_NESTING = 4,
-    /* The demangler keeps about 100 bytes a character on the stack, which may be the program's. */
+    /* The demangler keeps about 100 bytes a character on the stack. */
     LONGEST_DEMANGLED_NAME = 4096,
 };
 
 static const char ANONYMOUS[] = "(anonymous namespace)::";
 
+struct demangling {
+    const char *mangled;
+    int options;
+    char *name;
+};
+
+static void run_demangler(void *data)
+{
+    struct demangling *job = data;
+    /* libiberty's own limit of 1,024 characters is too low for framework kernels. */
+    job->name = cplus_demangle_v3(job->mangled, job->options | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT);
+}
+
 static char *demangle(const char *mangled, int options)
 {
-    /* libiberty's own limit of 1,024 characters is too low for framework kernels. */
-    char *name = strlen(mangled) <= LONGEST_DEMANGLED_NAME
-                     ? cplus_demangle_v3(mangled, options | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT)
-                     : NULL;
-    return name ? name : alloc_string(mangled);
+    struct demangling job = {mangled, options, NULL};
+    if (starts_with(mangled, "_Z") && strlen(mangled) <= LONGEST_DEMANGLED_NAME)
+        run_with_roomy_stack(run_demangler, &job);
+    return job.name ? job.name : alloc_string(mangled);
 }
 
 char *name_demangled(const char *mangled)

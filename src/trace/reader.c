@@ -69,6 +69,15 @@ bool trace_reader_open(struct trace_reader *reader, FILE *file)
     return !reader->problem[0];
 }
 
+/* A process that died leaves zeros, after at most one event without its head. One that ran its
+ * exit handlers wrote an end event first, so without one its trace has lost a piece. */
+static const struct event *end_at_zeros(struct trace_reader *reader)
+{
+    if ((reader->header.flags & TRACE_CLOSED) && !reader->saw_end)
+        stop(reader, "is damaged at byte %" PRIu64, reader->offset);
+    return NULL;
+}
+
 const struct event *trace_reader_next(struct trace_reader *reader)
 {
     if (reader->problem[0])
@@ -76,15 +85,16 @@ const struct event *trace_reader_next(struct trace_reader *reader)
     if (have(reader, sizeof(struct event))) {
         struct event head;
         memcpy(&head, reader->buffer + reader->next, sizeof head);
+        reader->saw_end |= head.type == EVENT_END;
         if (head.type == 0 && head.words == 0)
-            return NULL;
+            return end_at_zeros(reader);
         if (have(reader, event_size(&head))) {
             if (event_is_well_formed((const struct event *)(reader->buffer + reader->next)))
                 return take(reader, event_size(&head));
             stop(reader, "is damaged at byte %" PRIu64, reader->offset);
         }
     }
-    if (reader->next < reader->filled)
+    if (reader->next < reader->filled || ((reader->header.flags & TRACE_CLOSED) && !reader->saw_end))
         stop(reader, "is cut short at byte %" PRIu64, reader->offset);
     return NULL;
 }

@@ -13,6 +13,7 @@ struct trace_reader {
     char *buffer;
     size_t next, filled;
     uint64_t offset;   /* in the file, of the next event */
+    bool saw_end;
     char problem[160]; /* why reading stopped early; empty if it did not */
 };
 

@@ -68,6 +68,11 @@ static int move_window(struct trace_writer *writer, int file, size_t needed)
     char *window = map_privately_from_children(file, offset, size);
     if (!window)
         return errno;
+    #ifdef MADV_POPULATE_WRITE
+    /* One call is much cheaper than a page fault for every 64 launches. */
+    if (offset)
+        madvise(window, size, MADV_POPULATE_WRITE);
+#endif
     if (writer->window)
         munmap(writer->window, writer->window_size);
     writer->window = window;
@@ -146,6 +151,8 @@ int trace_writer_append(struct trace_writer *writer, const struct event *event)
     memcpy(&head, event, sizeof head);
     __atomic_store_n((uint32_t *)place, head, __ATOMIC_RELEASE);
     writer->size += size;
+    if (event->type == EVENT_END)
+        writer->header->flags |= TRACE_CLOSED;
     return 0;
 }
 

@@ -24,7 +24,7 @@ def case(name, modules, *details):
         case("embedding", "torch", "kernel-fault", {}),
         case("triton_store", "torch triton", "kernel-fault", {}),
         case("cupy_grid", "cupy", "launch-rejected", {}),
-        case("numba_print", "numba", "printf-unflushed", {}),
+        case("numba_print", "numba cupy", "printf-unflushed", {"exit_wait_s": 60}),
         case("graph_replay", "torch", "kernel-fault", {"markers": "all"}),
         case("backward", "torch", "kernel-fault", {}),
     ],

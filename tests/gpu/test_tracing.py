@@ -124,6 +124,13 @@ def test_the_loss_reported_is_never_more_than_the_real_one(product, scenarios, b
     assert usage["lost_bytes"] in (lost, None)
 
 
+def test_findings_survive_the_trace_limit(product, scenarios):
+    traced = product.traced(scenarios, "outgrows_the_limit", trace_limit="1M")
+    assert traced.kinds == ["launch-rejected", "kernel-fault"]
+    assert (traced.process["launches"], traced.process["printf"]["printed_lines"]) == (17003, 3)
+    assert traced.process["dropped_events"] > 10000
+
+
 def test_a_hang_is_named_within_two_seconds(product, scenarios, record_property):
     source = ROOT / "tests/gpu/programs/scenarios.cu"
     words = ["run", "--hang-timeout-s", 1, "--on-hang", "kill", "--", scenarios, "busy", 1, 5000]

@@ -53,14 +53,19 @@ def numba_print():
     import numpy
 
     numpy.row_stack = numpy.vstack
+    import cupy
     from numba import cuda
+
+    # By itself, Numba releases the context at exit, which flushes. CuPy keeps it alive.
+    globals()["kept"] = cupy.zeros(1)
 
     @cuda.jit
     def greet():
-        for _ in range(300):
+        for _ in range(2500):
             cuda.nanosleep(1_000_000)
         print(cuda.threadIdx.x)
 
+    globals()["greet"] = greet
     greet[1, 4]()  # numba_print's line
 
 

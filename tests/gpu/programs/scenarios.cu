@@ -413,6 +413,18 @@ static void error_stays_pending()
     printf("%d %d %d\n", synced, first, cudaGetLastError());
 }
 
+static void outgrows_the_limit()
+{
+    launchtrace_label("early");
+    add<<<1, 2048>>>(cells, 1);
+    cudaGetLastError();
+    say<<<1, 1>>>(3);
+    for (int i = 0; i < 17000; i++)
+        add<<<1, 1>>>(cells, 1);
+    add<<<1, 1>>>(WILD, 1);
+    cudaDeviceSynchronize();
+}
+
 static void chatter()
 {
     CHECK(cudaDeviceSetLimit(cudaLimitPrintfFifoSize, 512 * 1024));
@@ -450,7 +462,7 @@ int main(int count, char **words)
         SCENARIO(one_of_many),
         SCENARIO(labelled),
         SCENARIO(error_stays_pending),
-        SCENARIO(chatter),
+        SCENARIO(chatter), SCENARIO(outgrows_the_limit),
     };
     for (int i = 2; i < count && i < 4; i++)
         numbers[i - 2] = atol(words[i]);

@@ -1,0 +1,13 @@
+/* Threads of our own inside someone else's program. */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+
+/* The new thread blocks every signal, since those are meant for the program's threads. */
+bool start_quiet_thread(pthread_t *thread, void *(*run)(void *), void *argument);
+
+/* libdw and the demangler keep hundreds of kilobytes on the stack, which the calling thread may not
+ * have. This runs the job in place if there is room, else on a thread of its own; so the job must
+ * not use alloc.h. Returns false if it could not be run. */
+bool run_with_roomy_stack(void (*job)(void *), void *argument);

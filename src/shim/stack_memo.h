@@ -1,0 +1,42 @@
+/* Recognises a native stack that this thread has had before, without unwinding it.
+ *
+ * A frame's return address fixes where the next one is stored, given the frame pointer if the
+ * frame has one. So a stack is the same if those few words of it are, and a trie of them costs a
+ * load and a comparison for each frame. Each thread has its own memo, and needs no lock. */
+#pragma once
+
+#include "base/array.h"
+#include "base/map.h"
+
+#include <stdint.h>
+
+struct known_stack {
+    size_t depth;
+    uint64_t *addresses;
+    /* The last definition of it, where it had no Python frames. */
+    const char *function;
+    uint32_t id;
+};
+
+struct memo_node {
+    uint64_t value;
+    uint32_t offset; /* from the anchor */
+    uint32_t stack;  /* from 1, where a stack ends; else the trie goes on at the next node */
+};
+
+/* A zeroed memo is empty. */
+struct stack_memo {
+    ARRAY(struct memo_node) nodes;
+    struct map branches; /* a node and another value -> the node for that value */
+    ARRAY(struct known_stack) stacks;
+    unsigned misses;
+};
+
+/* `anchor` is the frame address of the one function that calls both of these. The result lasts
+ * until the memo changes. */
+struct known_stack *stack_memo_find(const struct stack_memo *memo, const void *anchor);
+
+/* Takes the addresses that unwinding gave. It may decline, and needs the loader's lock. */
+void stack_memo_learn(struct stack_memo *memo, const void *anchor, const uint64_t *addresses, size_t depth);
+
+void stack_memo_clear(struct stack_memo *memo);

@@ -1,0 +1,10 @@
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS test_*.c)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source} scene.c)
+  target_link_libraries(${name} PRIVATE core ${CMOCKA_LIBRARY})
+  string(REPLACE "test_" "unit." test ${name})
+  add_test(NAME ${test} COMMAND ${name})
+endforeach()
