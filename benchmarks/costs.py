@@ -12,6 +12,9 @@ from pathlib import Path
 from workers import Mode, Setup, Worker, spread
 
 
+PATIENCE = 30
+
+
 def row(title: str, value: str) -> None:
     print(f"| {title} | {value} |", flush=True)
 
@@ -35,7 +38,9 @@ def start_up(setup: Setup) -> None:
 
 
 def first_finding(setup: Setup) -> None:
-    worker = Worker(setup.traced(log="findings"), sys.executable, Path(__file__).with_name("models.py"))
+    worker = Worker(
+        setup.traced(log="findings"), sys.executable, Path(__file__).with_name("models.py")
+    )
     row("first finding in a PyTorch process", f"{worker.run('finding', 0).seconds:.2f} s")
     worker.kill()
 
@@ -44,7 +49,8 @@ def locate(setup: Setup) -> None:
     program = [setup.build / "tests/gpu/programs/scenarios", "one_of_many"]
     located = Mode().seconds(setup.command, "run", "--locate", "--", *program)
     row("`run --locate`, fault at launch 5,000 of 10,000, both runs", f"{located:.1f} s")
-    row("compute-sanitizer on the same", f"{Mode().seconds('compute-sanitizer', *program):.1f} s")
+    whole = Mode().seconds("timeout", "--signal=KILL", PATIENCE, "compute-sanitizer", *program)
+    row("compute-sanitizer on the same", f"{whole:.1f} s" if whole < PATIENCE else f"over {PATIENCE} s")
 
 
 def ten_million(setup: Setup) -> None:

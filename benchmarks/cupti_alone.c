@@ -3,7 +3,8 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
-static void ignore(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *details)
+static void ignore(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                   const void *details)
 {
     (void)data;
     (void)domain;
@@ -16,7 +17,8 @@ int InitializeInjection(void)
 {
     void *cupti = dlopen(getenv("CUPTI_LIBRARY"), RTLD_LAZY);
     __typeof__(cuptiSubscribe) *subscribe = (__typeof__(subscribe))dlsym(cupti, "cuptiSubscribe");
-    __typeof__(cuptiEnableCallback) *enable = (__typeof__(enable))dlsym(cupti, "cuptiEnableCallback");
+    __typeof__(cuptiEnableCallback) *enable =
+        (__typeof__(enable))dlsym(cupti, "cuptiEnableCallback");
     CUpti_SubscriberHandle handle;
     if (!subscribe || !enable || subscribe(&handle, ignore, NULL) != CUPTI_SUCCESS)
         abort();

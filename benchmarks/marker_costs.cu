@@ -18,16 +18,21 @@ __global__ void mark(volatile unsigned *slot, unsigned value)
     *slot = value;
 }
 
-static double microseconds_a_launch(cudaStream_t stream, long cycles, const std::function<void(unsigned)> &marker)
+static double microseconds_a_launch(cudaStream_t stream, long cycles,
+                                    const std::function<void(unsigned)> &marker)
 {
-    enum { LAUNCHES = 3000 };
+    enum {
+        LAUNCHES = 3000
+    };
     auto start = std::chrono::steady_clock::now();
     for (unsigned i = 0; i < LAUNCHES; i++) {
         work<<<1, 32, 0, stream>>>(cycles);
         marker(i);
     }
     cudaStreamSynchronize(stream);
-    return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count() / LAUNCHES;
+    return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
+               .count() /
+           LAUNCHES;
 }
 
 int main()
@@ -46,12 +51,16 @@ int main()
     };
     const std::vector<std::pair<const char *, std::function<void(unsigned)>>> ways = {
         {"none", [](unsigned) {}},
-        {"cuStreamWriteValue32 to the host", [&](unsigned i) { cuStreamWriteValue32(stream, (CUdeviceptr)host, i, 0); }},
-        {"cuStreamWriteValue64 to the host", [&](unsigned i) { cuStreamWriteValue64(stream, (CUdeviceptr)host, i, 0); }},
+        {"cuStreamWriteValue32 to the host",
+         [&](unsigned i) { cuStreamWriteValue32(stream, (CUdeviceptr)host, i, 0); }},
+        {"cuStreamWriteValue64 to the host",
+         [&](unsigned i) { cuStreamWriteValue64(stream, (CUdeviceptr)host, i, 0); }},
         {"cuStreamBatchMemOp to the host", batch},
-        {"cuMemsetD32Async to the host", [&](unsigned i) { cuMemsetD32Async((CUdeviceptr)host, i, 1, stream); }},
+        {"cuMemsetD32Async to the host",
+         [&](unsigned i) { cuMemsetD32Async((CUdeviceptr)host, i, 1, stream); }},
         {"a one-thread kernel", [&](unsigned i) { mark<<<1, 1, 0, stream>>>(host, i); }},
-        {"cuStreamWriteValue32 to the device", [&](unsigned i) { cuStreamWriteValue32(stream, (CUdeviceptr)device, i, 0); }},
+        {"cuStreamWriteValue32 to the device",
+         [&](unsigned i) { cuStreamWriteValue32(stream, (CUdeviceptr)device, i, 0); }},
         {"cuEventRecord", [&](unsigned) { cuEventRecord(event, stream); }},
     };
     puts("| marker | us a launch, empty kernels | 10 us kernels |\n| --- | --- | --- |");

@@ -10,19 +10,20 @@ from pathlib import Path
 from costs import cupti_alone
 from workers import Mode, Setup, Worker, spread
 
-Workload = tuple[str, str, int]  # title, name, size
+Workload = tuple[str, str, int, int]  # title, name, size, turns a round
 
+# The host's speed wanders, so the workloads that it limits take many short turns.
 CUDA: Sequence[Workload] = [
-    ("empty kernels, 1 thread", "empty", 12000),
-    ("empty kernels, 8 threads", "threads", 12800),
-    ("100 µs kernels", "100us", 400),
-    ("graph replay, 256 nodes of 10 µs", "graph", 12),
-    ("chain of programmatic dependent launches", "overlapping", 12000),
+    ("empty kernels, 1 thread", "empty", 4000, 3),
+    ("empty kernels, 8 threads", "threads", 12800, 2),
+    ("100 µs kernels", "100us", 200, 1),
+    ("graph replay, 256 nodes of 10 µs", "graph", 8, 1),
+    ("chain of programmatic dependent launches", "overlapping", 4000, 3),
 ]
 PYTORCH: Sequence[Workload] = [
-    ("ResNet-50 training step, batch 128", "resnet", 3),
-    ("GPT-2 training step, 16 x 1024", "gpt2", 2),
-    ("GPT-2 forward, 16 tokens", "forward", 20),
+    ("ResNet-50 training step, batch 128", "resnet", 3, 1),
+    ("GPT-2 training step, 16 x 1024", "gpt2", 2, 1),
+    ("GPT-2 forward, 16 tokens", "forward", 3, 12),
 ]
 SANITIZER_PATIENCE = 30
 
@@ -54,15 +55,20 @@ class Table:
         self.native: dict[str, list[float]] = defaultdict(list)  # seconds for a size of 1
 
     def take_turns(self, workers: dict[str, Worker], workload: Workload, rounds: int) -> None:
-        title, name, size = workload
-        for worker in workers.values():
-            worker.ask(name, min(size, 8) if name != "gpt2" else 0)
-            if name == "gpt2":  # two at once would not fit in memory
+        title, name, size, turns = workload
+        # Warming up is slow, so all do it at once, unless they would not fit in memory together.
+        together = (
+            [[worker] for worker in workers.values()]
+            if name == "gpt2"
+            else [list(workers.values())]
+        )
+        for group in together:
+            for worker in group:
+                worker.ask(name, 0 if name == "gpt2" else size)
+            for worker in group:
                 worker.answer()
-        for worker in workers.values() if name != "gpt2" else ():
-            worker.answer()
         order = list(workers)
-        for _ in range(rounds):
+        for _ in range(rounds * turns):
             order.append(order.pop(0))
             seconds = {mode: workers[mode].run(name, size).seconds for mode in order}
             self.native[title].append(seconds["native"] / size)
@@ -73,8 +79,8 @@ class Table:
         """One short run each. A workload that takes too long is left out."""
         for mode_name, mode in sanitizer_modes().items():
             worker = Worker(mode, *command)
-            for title, name, size in workloads:
-                short = max(1, size // 128 * 32 or size // 4)
+            for title, name, size, _ in workloads:
+                short = 640 if size > 640 else max(1, size // 4)
                 try:
                     worker.ask(name, short)
                     worker.answer(SANITIZER_PATIENCE)
@@ -107,6 +113,7 @@ def measure(setup: Setup, suite: str, processes: int, rounds: int, sanitizer: bo
             table.take_turns(workers, workload, rounds)
         for worker in workers.values():
             worker.kill()
-    if sanitizer:
+    table.show(list(modes)[1:])
+    if sanitizer and sanitizer_modes():
         table.add_slow_modes(command, workloads[::-1] if suite == "pytorch" else workloads)
-    table.show([*list(modes)[1:], *(sanitizer_modes() if sanitizer else [])])
+        table.show(list(sanitizer_modes()))

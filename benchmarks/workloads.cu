@@ -8,7 +8,11 @@
 #include <thread>
 #include <vector>
 
-enum { DEPTH = 22, THREADS = 8, GRAPH_NODES = 256 };
+enum {
+    DEPTH = 22,
+    THREADS = 8,
+    GRAPH_NODES = 256
+};
 
 static int *cells;
 
@@ -57,7 +61,8 @@ __attribute__((noinline)) static void launch_deep(const Batch &batch, int depth 
     }
 }
 
-static bool run(const char *name, long count, const std::vector<cudaStream_t> &streams, cudaGraphExec_t graph)
+static bool run(const char *name, long count, const std::vector<cudaStream_t> &streams,
+                cudaGraphExec_t graph)
 {
     if (!strcmp(name, "empty")) {
         launch_deep({streams[0], count, 0, false});

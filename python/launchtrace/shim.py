@@ -5,7 +5,6 @@ import os
 
 from launchtrace import library_path
 
-
 INJECTION = "CUDA_INJECTION64_PATH"
 TRACER = "/liblaunchtrace.so"
 

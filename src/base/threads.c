@@ -3,7 +3,10 @@
 #include <signal.h>
 #include <stdint.h>
 
-enum { ROOM_NEEDED = 1 << 20, OWN_STACK = 8 << 20 };
+enum {
+    ROOM_NEEDED = 1 << 20,
+    OWN_STACK = 8 << 20
+};
 
 struct task {
     void (*job)(void *);

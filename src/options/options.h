@@ -20,7 +20,8 @@ enum fail_on {
 enum marker_mode {
     MARKERS_LAUNCHES,
     MARKERS_ALL,
-    MARKERS_OFF, MARKERS_SPARSE
+    MARKERS_OFF,
+    MARKERS_SPARSE
 };
 enum on_hang {
     ON_HANG_REPORT,

@@ -8,7 +8,8 @@
 
 enum {
     MOST_SUSPECTS_SHOWN = 10,
-    WIDEST_ALIGNED_NAME = 36, FRAMES_WITHOUT_OWN = 6
+    WIDEST_ALIGNED_NAME = 36,
+    FRAMES_WITHOUT_OWN = 6
 };
 
 #define FRAME_INDENT "      "
@@ -51,11 +52,13 @@ static void add_frame(struct text *out, const struct view *view, const struct fr
     text_add(out, "\n");
 }
 
-static bool is_shown(const struct view *view, const struct frames *frames, const struct frame *frame)
+static bool is_shown(const struct view *view, const struct frames *frames,
+                     const struct frame *frame)
 {
     if (view->options->frames == FRAMES_ALL)
         return true;
-    return innermost_own_frame(frames).own ? frame->own : frame - frames->list.items < FRAMES_WITHOUT_OWN;
+    return innermost_own_frame(frames).own ? frame->own
+                                           : frame - frames->list.items < FRAMES_WITHOUT_OWN;
 }
 
 static void add_frames(struct text *out, const struct view *view, struct frames frames)
@@ -74,7 +77,8 @@ static void add_frames(struct text *out, const struct view *view, struct frames 
     }
     if (folded) {
         paint(out, view, "2");
-        text_format(out, FRAME_INDENT "(%s folded)", counted(folded, "library frame", "library frames").text);
+        text_format(out, FRAME_INDENT "(%s folded)",
+                    counted(folded, "library frame", "library frames").text);
         paint(out, view, "0");
         text_add(out, "\n");
     }

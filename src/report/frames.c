@@ -52,7 +52,8 @@ static const char *module_path(const struct catalog *catalog, uint64_t address)
 
 const struct positions *resolve_address(const struct view *view, uint64_t address)
 {
-    if (module_of(address) == PYTHON_MODULE || matches_any(CUDA_MODULES, module_path(view->catalog, address)))
+    if (module_of(address) == PYTHON_MODULE ||
+        matches_any(CUDA_MODULES, module_path(view->catalog, address)))
         return NULL;
     const struct module_event *module = catalog_module(view->catalog, module_of(address));
     return symbols_resolve(view->symbols, catalog_string(view->catalog, module->path),
@@ -84,7 +85,7 @@ static void add_address(struct frames *frames, const struct view *view, uint64_t
         FOR_EACH (event, &stored->frames)
             add_frame(frames, frame, catalog_string(catalog, event->function),
                       catalog_string(catalog, event->file), event->line);
-    return;
+        return;
     }
     const struct positions *positions = resolve_address(view, address);
     for (size_t i = 0; positions && i < positions->list.count; i++) {
@@ -141,7 +142,9 @@ static bool is_host_twin(const struct frame *frame, const struct frame *callee, 
     char *own = name_identifier(frame->function), *launched = name_identifier(kernel);
     char *mangled = alloc_format("%zu%s", strlen(own), own), *plain = alloc_format("stub_%s<", own);
     bool is_stub = callee && strstr(callee->function, "__device_stub_");
-    bool same = *own && (strcmp(own, launched) == 0 || (is_stub && (strstr(callee->function, mangled) || strstr(callee->function, plain))));
+    bool same =
+        *own && (strcmp(own, launched) == 0 || (is_stub && (strstr(callee->function, mangled) ||
+                                                            strstr(callee->function, plain))));
     free(plain);
     free(mangled);
     free(launched);

@@ -153,7 +153,9 @@ static bool is_distinct(struct event_log *log, const struct view *view, const st
 static bool brief_has_room(struct event_log *log, const struct view *view,
                            const struct event *event, struct text *out)
 {
-    if (log->lines > BRIEF_LINES || (event->type == EVENT_WORK && repeats_its_site(log, work_in(event))) || !is_distinct(log, view, event))
+    if (log->lines > BRIEF_LINES ||
+        (event->type == EVENT_WORK && repeats_its_site(log, work_in(event))) ||
+        !is_distinct(log, view, event))
         return false;
     if (log->lines++ < BRIEF_LINES && map_count(&log->seen) < MOST_SEEN)
         return true;

@@ -130,7 +130,8 @@ static void resolve(struct positions *positions, const struct binary *binary, ui
     const char *file = NULL;
     int line = 0;
     Dwarf_Die unit;
-    if (binary->dwarf && find_unit(binary->dwarf, address, &unit) && run_with_roomy_stack(read_line_table, &unit)) {
+    if (binary->dwarf && find_unit(binary->dwarf, address, &unit) &&
+        run_with_roomy_stack(read_line_table, &unit)) {
         Dwarf_Line *row = dwarf_getsrc_die(&unit, address);
         file = dwarf_linesrc(row, NULL, NULL);
         dwarf_lineno(row, &line);

@@ -6,7 +6,10 @@
 #include <string.h>
 
 /* The driver queues about a thousand launches a stream before it makes the host wait. */
-enum { LAUNCHES_KEPT = 8192, VALUES_KEPT = 65536 };
+enum {
+    LAUNCHES_KEPT = 8192,
+    VALUES_KEPT = 65536
+};
 
 struct kept_launch {
     uint64_t sequence;
@@ -56,7 +59,8 @@ static uint64_t bits_of(const void *value, size_t size)
     return bits;
 }
 
-void arguments_keep(uint64_t sequence, const struct known_kernel *kernel, const struct request *launch)
+void arguments_keep(uint64_t sequence, const struct known_kernel *kernel,
+                    const struct request *launch)
 {
     struct packed_arguments packed = unpack(launch->parameters ? NULL : launch->extra);
     uint64_t first = value_count;
@@ -67,7 +71,8 @@ void arguments_keep(uint64_t sequence, const struct known_kernel *kernel, const 
             value = packed.bytes + parameter.offset;
         if (!value)
             break;
-        values[value_count++ % VALUES_KEPT] = (struct kept_value){bits_of(value, parameter.size), parameter.size};
+        values[value_count++ % VALUES_KEPT] =
+            (struct kept_value){bits_of(value, parameter.size), parameter.size};
     }
     launches[sequence % LAUNCHES_KEPT] = (struct kept_launch){sequence, first, value_count - first};
 }
@@ -79,7 +84,11 @@ void arguments_record(uint64_t sequence)
         return;
     for (uint32_t i = 0; i < launch->count; i++) {
         struct kept_value value = values[(launch->first + i) % VALUES_KEPT];
-        struct argument_event event = {EVENT_HEAD(EVENT_ARGUMENT, argument_event), i, sequence, value.size, {.address = value.bits}};
+        struct argument_event event = {EVENT_HEAD(EVENT_ARGUMENT, argument_event),
+                                       i,
+                                       sequence,
+                                       value.size,
+                                       {.address = value.bits}};
         if (event.size == sizeof(uintptr_t))
             event.value = memory_describe(event.value.address, sequence);
         record(&event.head);

@@ -204,7 +204,8 @@ static void receive(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void
                   (domain != CUPTI_CB_DOMAIN_RESOURCE || id != CUPTI_CBID_RESOURCE_MODULE_LOADED);
     if (is_own || (state != TRACER_TRACING && state != TRACER_FORKED))
         return;
-    if (state == TRACER_FORKED || domain != CUPTI_CB_DOMAIN_RUNTIME_API || !needs_only_a_note(api_for(domain, id), data))
+    if (state == TRACER_FORKED || domain != CUPTI_CB_DOMAIN_RUNTIME_API ||
+        !needs_only_a_note(api_for(domain, id), data))
         through_door(observe, &(struct callback){api_for(domain, id), id, data});
 }
 

@@ -34,6 +34,7 @@
     X(cuFuncGetAttribute, "", (int *, CUfunction_attribute, CUfunction))                           \
     X(cuFuncGetName, "", (const char **, CUfunction))                                              \
     X(cuFuncGetParamInfo, "", (CUfunction, size_t, size_t *, size_t *))                            \
+    X(cuKernelGetAttribute, "", (int *, CUfunction_attribute, CUkernel, CUdevice))                 \
     X(cuKernelGetFunction, "", (CUfunction *, CUkernel))                                           \
     X(cuKernelGetName, "", (const char **, CUkernel))                                              \
     X(cuKernelGetParamInfo, "", (CUkernel, size_t, size_t *, size_t *))                            \

@@ -57,9 +57,23 @@ char *kernel_name(void *handle, const char *symbol)
     return result == CUDA_SUCCESS && symbol ? alloc_string(symbol) : NULL;
 }
 
-static void read_parameters(struct known_kernel *kernel, void *handle)
+static uint32_t cluster_side(void *handle, bool function, CUfunction_attribute side)
+{
+    int blocks = 0;
+    CUdevice device = 0;
+    if (function)
+        driver.cuFuncGetAttribute(&blocks, side, handle);
+    else if (driver.cuCtxGetDevice(&device) == CUDA_SUCCESS)
+        driver.cuKernelGetAttribute(&blocks, side, handle, device);
+    return blocks > 0 ? (uint32_t)blocks : 0;
+}
+
+static void read_traits(struct known_kernel *kernel, void *handle)
 {
     bool function = is_a_function(handle);
+    kernel->cluster = (struct dim){cluster_side(handle, function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
+                                   cluster_side(handle, function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
+                                   cluster_side(handle, function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
     for (size_t i = 0, offset = 0, size = 0; i < MOST_PARAMETERS; i++) {
         CUresult result = function ? driver.cuFuncGetParamInfo(handle, i, &offset, &size)
                                    : driver.cuKernelGetParamInfo(handle, i, &offset, &size);
@@ -78,7 +92,7 @@ const struct known_kernel *kernel_for(void *handle, const char *symbol)
     tracer_unlock();
     struct known_kernel kernel = {0};
     char *name = kernel_name(handle, symbol);
-    read_parameters(&kernel, handle);
+    read_traits(&kernel, handle);
     tracer_lock();
     kernel.id = kernel_named(name);
     kernel.flags = catalog_kernel(&recorded()->catalog, kernel.id)->flags;

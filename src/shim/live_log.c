@@ -173,6 +173,13 @@ static void record_frames_of(const struct finding *finding)
         record_frames(note->stack);
 }
 
+void live_log_record_late_frames(void)
+{
+    for (size_t i = 0; i < live.shown.count; i++)
+        if (recorded()->findings.items[i]->notes.count > live.shown.items[i].notes)
+            record_frames_of(recorded()->findings.items[i]);
+}
+
 static void show(const struct finding *finding, uint32_t index)
 {
     struct text text = {0};

@@ -19,6 +19,9 @@ void live_log_event(const struct event *event);
 /* Shows the findings that are new, and records their frames. */
 void live_log_findings(void);
 
+/* Records the frames of notes that came after their findings were shown. */
+void live_log_record_late_frames(void);
+
 /* Returns whether the findings fail the run. */
 bool live_log_summary(void);
 

@@ -176,6 +176,7 @@ void recorder_start(uint32_t process_flags)
 
 bool recorder_finish(int status)
 {
+    live_log_record_late_frames();
     record(&(struct end_event){EVENT_HEAD(EVENT_END, end_event), status, recorder_time()}.head);
     diagnosis_finish(&recorder.diagnosis);
     publish();

@@ -27,7 +27,8 @@ static uint64_t word_at(const void *anchor, uint32_t offset)
 }
 
 /* The node among this one's alternatives that has the value, or null. */
-static const struct memo_node *choose(const struct stack_memo *memo, const struct memo_node *node, uint64_t value)
+static const struct memo_node *choose(const struct stack_memo *memo, const struct memo_node *node,
+                                      uint64_t value)
 {
     if (node->value == value)
         return node;
@@ -50,7 +51,8 @@ struct known_stack *stack_memo_find(const struct stack_memo *memo, const void *a
 
 #ifdef __x86_64__
 
-static bool add_witness(struct witnesses *witnesses, const void *anchor, uintptr_t address, uint64_t value)
+static bool add_witness(struct witnesses *witnesses, const void *anchor, uintptr_t address,
+                        uint64_t value)
 {
     uintptr_t offset = address - (uintptr_t)anchor;
     if (offset > LARGEST_STACK || witnesses->count == COUNT_OF(witnesses->list) ||
@@ -61,7 +63,8 @@ static bool add_witness(struct witnesses *witnesses, const void *anchor, uintptr
 }
 
 /* Returns false unless the slow unwinder accounts for exactly the same addresses. */
-static bool find_witnesses(struct witnesses *witnesses, const void *anchor, const uint64_t *addresses, size_t depth)
+static bool find_witnesses(struct witnesses *witnesses, const void *anchor,
+                           const uint64_t *addresses, size_t depth)
 {
     unw_context_t registers;
     unw_cursor_t cursor;
@@ -70,7 +73,8 @@ static bool find_witnesses(struct witnesses *witnesses, const void *anchor, cons
     for (size_t frame = 1; frame < depth;) {
         unw_word_t bottom, top, frame_pointer, return_address;
         unw_save_loc_t saved;
-        if (unw_get_reg(&cursor, UNW_REG_SP, &bottom) || unw_get_reg(&cursor, UNW_X86_64_RBP, &frame_pointer) ||
+        if (unw_get_reg(&cursor, UNW_REG_SP, &bottom) ||
+            unw_get_reg(&cursor, UNW_X86_64_RBP, &frame_pointer) ||
             unw_get_save_loc(&cursor, UNW_X86_64_RBP, &saved) || unw_is_signal_frame(&cursor) > 0 ||
             unw_step(&cursor) <= 0 || unw_get_reg(&cursor, UNW_REG_SP, &top) ||
             unw_get_reg(&cursor, UNW_REG_IP, &return_address))
@@ -78,9 +82,11 @@ static bool find_witnesses(struct witnesses *witnesses, const void *anchor, cons
         if (top <= (uintptr_t)anchor)
             continue;
         bool has_frame_pointer = frame > 1 && frame_pointer >= bottom && frame_pointer < top;
-        if (has_frame_pointer && (saved.type != UNW_SLT_MEMORY || !add_witness(witnesses, anchor, saved.u.addr, frame_pointer)))
+        if (has_frame_pointer && (saved.type != UNW_SLT_MEMORY ||
+                                  !add_witness(witnesses, anchor, saved.u.addr, frame_pointer)))
             return false;
-        if (return_address != addresses[frame++] || !add_witness(witnesses, anchor, top - sizeof top, return_address))
+        if (return_address != addresses[frame++] ||
+            !add_witness(witnesses, anchor, top - sizeof top, return_address))
             return false;
     }
     return witnesses->count > 0;
@@ -88,7 +94,8 @@ static bool find_witnesses(struct witnesses *witnesses, const void *anchor, cons
 
 #else
 
-static bool find_witnesses(struct witnesses *witnesses, const void *anchor, const uint64_t *addresses, size_t depth)
+static bool find_witnesses(struct witnesses *witnesses, const void *anchor,
+                           const uint64_t *addresses, size_t depth)
 {
     (void)witnesses, (void)anchor, (void)addresses, (void)depth;
     return false;
@@ -116,9 +123,11 @@ static bool insert(struct stack_memo *memo, const struct witnesses *witnesses)
     return true;
 }
 
-void stack_memo_learn(struct stack_memo *memo, const void *anchor, const uint64_t *addresses, size_t depth)
+void stack_memo_learn(struct stack_memo *memo, const void *anchor, const uint64_t *addresses,
+                      size_t depth)
 {
-    if (++memo->misses < MISSES_BEFORE_LEARNING || memo->nodes.count > MOST_NODES || depth >= MOST_NATIVE_FRAMES)
+    if (++memo->misses < MISSES_BEFORE_LEARNING || memo->nodes.count > MOST_NODES ||
+        depth >= MOST_NATIVE_FRAMES)
         return;
     struct witnesses witnesses;
     witnesses.count = 0;
@@ -127,7 +136,8 @@ void stack_memo_learn(struct stack_memo *memo, const void *anchor, const uint64_
         return;
     }
     size_t size = depth * sizeof *addresses;
-    ARRAY_APPEND(&memo->stacks, (struct known_stack){depth, memcpy(alloc_zeroed(size), addresses, size)});
+    ARRAY_APPEND(&memo->stacks,
+                 (struct known_stack){depth, memcpy(alloc_zeroed(size), addresses, size)});
     ARRAY_LAST(&memo->nodes)->stack = (uint32_t)memo->stacks.count;
 }
 

@@ -37,6 +37,7 @@ struct stack_memo {
 struct known_stack *stack_memo_find(const struct stack_memo *memo, const void *anchor);
 
 /* Takes the addresses that unwinding gave. It may decline, and needs the loader's lock. */
-void stack_memo_learn(struct stack_memo *memo, const void *anchor, const uint64_t *addresses, size_t depth);
+void stack_memo_learn(struct stack_memo *memo, const void *anchor, const uint64_t *addresses,
+                      size_t depth);
 
 void stack_memo_clear(struct stack_memo *memo);

@@ -68,7 +68,9 @@ static size_t capture_python(struct raw_stack *stack, struct thread *thread,
  * another in its place takes several system calls, which cannot fit in this time. */
 static uint64_t generation_for(struct thread *thread, uint64_t now)
 {
-    enum { QUICKEST_RELOAD_NS = 25000 };
+    enum {
+        QUICKEST_RELOAD_NS = 25000
+    };
     if (thread && thread->generation && now - thread->generation_time < QUICKEST_RELOAD_NS)
         return thread->generation;
     loader_lock();
@@ -83,7 +85,8 @@ static uint64_t generation_for(struct thread *thread, uint64_t now)
     return generation;
 }
 
-__attribute__((noinline)) static size_t capture_native(struct raw_stack *stack, struct stack_memo *memo)
+__attribute__((noinline)) static size_t capture_native(struct raw_stack *stack,
+                                                       struct stack_memo *memo)
 {
     const void *anchor = __builtin_frame_address(0);
     stack->known = memo ? stack_memo_find(memo, anchor) : NULL;
@@ -97,7 +100,8 @@ __attribute__((noinline)) static size_t capture_native(struct raw_stack *stack, 
     return depth > 0 ? (size_t)depth : 0;
 }
 
-void stack_capture(struct raw_stack *stack, struct thread *thread, const char *function, uint64_t now)
+void stack_capture(struct raw_stack *stack, struct thread *thread, const char *function,
+                   uint64_t now)
 {
     stack->generation = generation_for(thread, now);
     size_t depth = capture_native(stack, thread ? &thread->stacks : NULL);
@@ -106,7 +110,8 @@ void stack_capture(struct raw_stack *stack, struct thread *thread, const char *f
     stack->head.function = function;
     stack->head.flags = 0;
     stack->head.native_count = (uint16_t)depth;
-    stack->head.python_count = (uint16_t)capture_python(stack, thread, (struct python_frame *)(stack->words + depth));
+    stack->head.python_count =
+        (uint16_t)capture_python(stack, thread, (struct python_frame *)(stack->words + depth));
     if (depth == MOST_NATIVE_FRAMES || stack->head.python_count == MOST_PYTHON_FRAMES)
         stack->head.flags |= STACK_CUT;
 }

@@ -8,9 +8,9 @@ enum {
 };
 
 struct raw_stack {
-    uint64_t generation; /* of the loaded modules */
+    uint64_t generation;       /* of the loaded modules */
     struct known_stack *known; /* if not null, it holds the native addresses */
-    bool python_is_live; /* its Python frames are still on the calling thread's stack */
+    bool python_is_live;       /* its Python frames are still on the calling thread's stack */
     /* From here on it is a key, as far as it is filled. */
     struct {
         uint16_t native_count, python_count;
@@ -23,7 +23,8 @@ struct raw_stack {
 struct thread;
 
 /* Needs no lock. `function` must last as long as the process. The thread may be null. */
-void stack_capture(struct raw_stack *stack, struct thread *thread, const char *function, uint64_t now);
+void stack_capture(struct raw_stack *stack, struct thread *thread, const char *function,
+                   uint64_t now);
 
 /* Takes the tracer's lock, and returns the stack's id with the lock still held. */
 uint32_t stack_record_and_lock(struct raw_stack *stack);

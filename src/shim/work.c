@@ -139,6 +139,7 @@ static bool accept_and_lock(struct thread *thread, const struct cuda_call *call)
                               .stream = stream->id};
     struct site site = work_site(request, kernel->id, now.stack);
     if (request->work == WORK_LAUNCH) {
+        site.cluster = site.cluster.x ? site.cluster : kernel->cluster;
         work.grid = request->grid;
         work.shared_bytes = (uint32_t)request->amount;
     } else if (request->work == WORK_GRAPH) {

@@ -12,7 +12,7 @@ enum {
 
 enum trace_flag {
     TRACE_ABANDONED = 1, /* the process went on, but its events could not be written */
-    TRACE_CLOSED = 2, /* the end event was written */
+    TRACE_CLOSED = 2,    /* the end event was written */
 };
 
 struct trace_header {

@@ -73,7 +73,8 @@ static void fold_deeper_than(struct text *out, const char *name, int shown_depth
 static char *without_abi_tags(const char *name)
 {
     struct text plain = {0};
-    for (const char *tag, *end; (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']')); name = end + 1)
+    for (const char *tag, *end; (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']'));
+         name = end + 1)
         text_add_bytes(&plain, name, (size_t)(tag - name));
     text_add(&plain, name);
     return text_take(&plain);
@@ -84,7 +85,8 @@ char *name_shortened(const char *demangled)
     char *plain = without_abi_tags(demangled);
     struct text name = {0};
     text_add(&name, plain);
-    for (int depth = DEEPEST_SHOWN_NESTING; depth >= 0 && name.length > SHORT_NAME_LENGTH; depth--) {
+    for (int depth = DEEPEST_SHOWN_NESTING; depth >= 0 && name.length > SHORT_NAME_LENGTH;
+         depth--) {
         text_truncate(&name, 0);
         fold_deeper_than(&name, plain, depth);
     }

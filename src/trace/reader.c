@@ -94,7 +94,8 @@ const struct event *trace_reader_next(struct trace_reader *reader)
             stop(reader, "is damaged at byte %" PRIu64, reader->offset);
         }
     }
-    if (reader->next < reader->filled || ((reader->header.flags & TRACE_CLOSED) && !reader->saw_end))
+    if (reader->next < reader->filled ||
+        ((reader->header.flags & TRACE_CLOSED) && !reader->saw_end))
         stop(reader, "is cut short at byte %" PRIu64, reader->offset);
     return NULL;
 }

@@ -12,7 +12,7 @@ struct trace_reader {
     struct trace_header header;
     char *buffer;
     size_t next, filled;
-    uint64_t offset;   /* in the file, of the next event */
+    uint64_t offset; /* in the file, of the next event */
     bool saw_end;
     char problem[160]; /* why reading stopped early; empty if it did not */
 };

@@ -68,7 +68,7 @@ static int move_window(struct trace_writer *writer, int file, size_t needed)
     char *window = map_privately_from_children(file, offset, size);
     if (!window)
         return errno;
-    #ifdef MADV_POPULATE_WRITE
+#ifdef MADV_POPULATE_WRITE
     /* One call is much cheaper than a page fault for every 64 launches. */
     if (offset)
         madvise(window, size, MADV_POPULATE_WRITE);

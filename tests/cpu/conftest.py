@@ -39,14 +39,20 @@ def build_host(product, standin, sanitized):
     def build(source, name="host.c", *flags):
         path = product.scratch / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        headers = "dlfcn errno fcntl pthread signal spawn stdio stdlib string unistd".split()
-        headers += ["sys/resource", "sys/wait", "standin"]
+        headers = ["dlfcn", "errno", "fcntl", "pthread", "signal", "spawn", "stdio", "stdlib"]
+        headers += ["string", "unistd", "sys/resource", "sys/wait", "standin"]
         prelude = path.with_name("prelude.h")
         includes = "".join(f"#include <{header}.h>\n" for header in headers)
         prelude.write_text(f'extern "C" {{\n{includes}}}' if path.suffix == ".cpp" else includes)
         path.write_text(source)
         output = path.with_suffix("")
-        command = ["c++" if path.suffix == ".cpp" else "cc", "-g", "-O1", "-D_GNU_SOURCE", "-pthread"]
+        command = [
+            "c++" if path.suffix == ".cpp" else "cc",
+            "-g",
+            "-O1",
+            "-D_GNU_SOURCE",
+            "-pthread",
+        ]
         command += ["-I", ROOT / "tests/standin", "-include", prelude, path, "-o", output, *flags]
         command += ["-L", standin, f"-Wl,-rpath-link,{standin}", "-lcudart-standin", "-ldl"]
         subprocess.run(command + [f"-fsanitize={sanitized}"] * bool(sanitized), check=True)

@@ -46,8 +46,20 @@ def test_json_keeps_names_whole(render):
     assert document["version"] == 1
     (finding,) = document["findings"]
     assert finding["launches"][0]["kernel"] == HOSTILE.replace("\udcff", "\\xff")
-    assert {"pid", "host", "rank", "command", "complete", "launches", "syncs", "printf"} <= set(document["processes"][0])
-    assert {"kind", "severity", "pid", "count", "error", "message", "help", "noticed", "notes"} <= set(finding)
+    assert {"pid", "host", "rank", "command", "complete", "launches", "syncs", "printf"} <= set(
+        document["processes"][0]
+    )
+    assert {
+        "kind",
+        "severity",
+        "pid",
+        "count",
+        "error",
+        "message",
+        "help",
+        "noticed",
+        "notes",
+    } <= set(finding)
     assert {"number", "grid", "block", "shared_bytes", "stream"} <= set(finding["launches"][0])
     assert {"function", "file", "line", "module"} <= set(finding["noticed"]["stack"][0])
 

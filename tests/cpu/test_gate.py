@@ -68,7 +68,11 @@ def test_a_mistake_is_named(product, words, status, message):
 def test_stdin_and_an_existing_preload_pass_through(product):
     script = 'cat; echo "$LD_PRELOAD"'
     words = ["run", "--allow-no-launches", "sh", "-c", script]
-    gated = product.cli(*words, input="typed\n", env={"LD_PRELOAD": "libm.so.6", "ASAN_OPTIONS": "verify_asan_link_order=0"})
+    gated = product.cli(
+        *words,
+        input="typed\n",
+        env={"LD_PRELOAD": "libm.so.6", "ASAN_OPTIONS": "verify_asan_link_order=0"},
+    )
     assert gated.stdout == f"typed\nlibm.so.6:{product.shim.resolve()}\n"
 
 
@@ -97,7 +101,9 @@ HANGS = ["launch", "a", "launch", "spinner,60000", "launch", "b", "say", "ready"
 
 def test_a_hang_ends_the_whole_job(product, app):
     script = f"sleep 60 & {app} {' '.join(HANGS)}; sleep 60"
-    gated = product.gated("--hang-timeout-s", 0.3, "--on-hang", "kill", "sh", "-c", script, timeout=20)
+    gated = product.gated(
+        "--hang-timeout-s", 0.3, "--on-hang", "kill", "sh", "-c", script, timeout=20
+    )
     assert (gated.status, gated.kinds) == (1, ["kernel-hang"])
     assert [launch["kernel"] for launch in gated.finding["launches"]] == ["spinner"]
     assert "waits in cudaDeviceSynchronize" in gated.finding["notes"][0]["message"]
@@ -178,10 +184,14 @@ def test_locate_says_plainly_what_it_learnt(product, app, log, words):
     if log:
         (product.scratch / "answer").write_text(log)
         sanitizer = product.scratch / "compute-sanitizer"
-        sanitizer.write_text('#!/bin/sh\necho "$LD_PRELOAD $*" > asked; /bin/cp answer "${2%.*}.1"\n')
+        sanitizer.write_text(
+            '#!/bin/sh\necho "$LD_PRELOAD $*" > asked; /bin/cp answer "${2%.*}.1"\n'
+        )
         sanitizer.chmod(0o755)
     steps = ["launch", "spinner,500,1,1", "launch", "faulty", "sync"]
-    gated = product.cli("run", "--locate", app, *steps, env={"PATH": product.scratch, "CUDA_HOME": "/"})
+    gated = product.cli(
+        "run", "--locate", app, *steps, env={"PATH": product.scratch, "CUDA_HOME": "/"}
+    )
     assert (gated.status, words in gated.stderr) == (1, True), gated.stderr
     if log:
         asked = (product.scratch / "asked").read_text()
@@ -190,7 +200,10 @@ def test_locate_says_plainly_what_it_learnt(product, app, log, words):
 
 
 def test_the_simulator_explains_a_run_without_launches(product):
-    assert "Numba runs its kernels" in product.cli("run", "true", env={"NUMBA_ENABLE_CUDASIM": 1}).stderr
+    assert (
+        "Numba runs its kernels"
+        in product.cli("run", "true", env={"NUMBA_ENABLE_CUDASIM": 1}).stderr
+    )
 
 
 @pytest.mark.parametrize(

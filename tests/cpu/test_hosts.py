@@ -99,7 +99,9 @@ static void start(void) {
 
 
 def test_exit_while_other_threads_launch(product, build_host):
-    host = build_host(LAUNCHERS + 'int main(void) { start(); usleep(20000); puts("bye"); exit(5); }')
+    host = build_host(
+        LAUNCHERS + 'int main(void) { start(); usleep(20000); puts("bye"); exit(5); }'
+    )
     for _ in range(10):
         traced = product.traced(host)
         assert (traced.status, traced.stdout, traced.process["complete"]) == (5, "bye\n", True)
@@ -107,12 +109,15 @@ def test_exit_while_other_threads_launch(product, build_host):
 
 @pytest.mark.usefixtures("unsanitized")  # their runtimes do not survive this fork either
 def test_fork_in_the_middle_of_launches(product, build_host):
-    host = build_host(LAUNCHERS + """int main(void) {
+    host = build_host(
+        LAUNCHERS
+        + """int main(void) {
         start();
         for (int i = 0, status; i < 100; i++) {
             if (!fork()) { alarm(5); exit(!dlopen("libm.so.6", RTLD_NOW)); }
             if (wait(&status) < 0 || status) return 1;
-        } }""")
+        } }"""
+    )
     traced = product.traced(host, trace_limit="8M")
     assert (traced.status, len(traced.report["processes"])) == (0, 1)
 
@@ -194,14 +199,18 @@ def test_stderr_that_nobody_reads(product, app):
     reading, writing = os.pipe()
     os.close(reading)
     variables = product.preloading(product.new_folder())
-    with product.start(app, "launch", "faulty", "say", "done", env=variables, stderr=writing) as run:
+    with product.start(
+        app, "launch", "faulty", "say", "done", env=variables, stderr=writing
+    ) as run:
         assert (run.stdout.read(), run.wait()) == ("done\n", 0)
     os.close(writing)
 
 
 @pytest.mark.usefixtures("unsanitized")
 def test_a_host_with_address_sanitizer(product, build_host):
-    host = build_host('int main(void) { launch("faulty", 1, 1, 0); }', "host.c", "-fsanitize=address")
+    host = build_host(
+        'int main(void) { launch("faulty", 1, 1, 0); }', "host.c", "-fsanitize=address"
+    )
     traced = product.traced(host)
     assert (traced.status, traced.kinds) == (0, ["kernel-fault"]), traced.stderr
 
@@ -212,7 +221,9 @@ FAULTS = 'int main(void) {\n launch("faulty", 1, 1, 0);\n return 0; }'
 def test_a_stripped_binary_with_and_without_its_debug_file(product, build_host):
     host = build_host(FAULTS)
     subprocess.run(["objcopy", "--only-keep-debug", host, f"{host}.debug"], check=True)
-    subprocess.run(["objcopy", "--strip-all", f"--add-gnu-debuglink={host}.debug", host], check=True)
+    subprocess.run(
+        ["objcopy", "--strip-all", f"--add-gnu-debuglink={host}.debug", host], check=True
+    )
     assert place(product.traced(host).finding["launches"][0]["stack"]) == ("host.c", 2)
     os.unlink(f"{host}.debug")
     bare = product.traced(host)

@@ -99,7 +99,10 @@ def test_at_the_limit_findings_totals_and_the_latest_events_survive(product, app
     assert sum(trace.stat().st_size for trace in limited.traces.iterdir()) <= 1 << 20
 
     def essence(outcome):
-        findings = [(f["message"], f["label"], f["notes"], f["launches"][:1] and f["launches"][0]["stack"]) for f in outcome.findings]
+        findings = [
+            (f["message"], f["label"], f["notes"], f["launches"][:1] and f["launches"][0]["stack"])
+            for f in outcome.findings
+        ]
         return findings, [outcome.process[key] for key in ("launches", "syncs", "printf")]
 
     assert essence(limited) == essence(whole)
@@ -129,7 +132,10 @@ def test_sigkill_at_random_moments_loses_no_launch(product, app):
     for trial in range(100):
         traces, counter = product.new_folder(), product.scratch / "returned"
         variables = product.preloading(traces, trace_limit="1M" if trial % 4 == 0 else "1G")
-        with counter.open("wb") as out, product.start(app, "count-forever", env=variables, stdout=out) as run:
+        with (
+            counter.open("wb") as out,
+            product.start(app, "count-forever", env=variables, stdout=out) as run,
+        ):
             while not counter.stat().st_size:
                 time.sleep(0.001)
             time.sleep(moments.uniform(0, 0.06))
@@ -149,11 +155,16 @@ RECORDED = (ROOT / "tests/recordings/shared_opt_in_refused/1.ltrace").read_bytes
         (lambda _: b"", "is empty", []),
         (lambda _: b"just some text\n", "is not a launchtrace trace", []),
         (lambda data: data[:11], "cut short inside its header", []),
-        (lambda data: data[:16], "holds no events", []),
+        (lambda data: data[:12] + bytes(4), "holds no events", []),
+        (lambda data: data[:-16], "is cut short at byte", ["api-error", "launch-rejected"]),
         (lambda data: data[:8] + b"\x09" + data[9:], "format version 9", []),
         (lambda data: data[:-5], "is cut short at byte", ["api-error", "launch-rejected"]),
         (lambda data: data[:-16] + b"\xee" * 16, "at byte", ["api-error", "launch-rejected"]),
-        (lambda data: data[:-16] + bytes(8) + data[-8:], "is damaged at byte", ["api-error", "launch-rejected"]),
+        (
+            lambda data: data[:-16] + bytes(8) + data[-8:],
+            "is damaged at byte",
+            ["api-error", "launch-rejected"],
+        ),
     ],
 )
 def test_a_damaged_trace_is_named_and_the_rest_is_reported(product, damage, message, kinds):

@@ -74,7 +74,11 @@ def test_frames_are_those_that_python_itself_reports(product, minor):
 
     # sorted is native, and has its place between the lambda and the generator.
     names = [(frame["function"] or "", frame["module"]) for frame in launches[2]["stack"]]
-    places = [i for i, (name, module) in enumerate(names) if not module and "generator" in name or "lambda" in name]
+    places = [
+        i
+        for i, (name, module) in enumerate(names)
+        if (not module and "generator" in name) or "lambda" in name
+    ]
     assert places[1] - places[0] > 1
     assert names[0][1] is not None
 
@@ -94,7 +98,9 @@ def test_a_launch_from_autograd_shows_the_line_that_waits(product, build_host, m
     )
     source = f"import ctypes\ndef backward():\n    ctypes.CDLL('{engine}').run()\n"
     write(product, "site-packages/torch/autograd/graph.py", source)
-    script = PRELUDE + "from torch.autograd.graph import backward\nlaunch()\nbackward()\nbackward()\n"
+    script = (
+        PRELUDE + "from torch.autograd.graph import backward\nlaunch()\nbackward()\nbackward()\n"
+    )
     variables = {"PYTHONPATH": product.scratch / "site-packages"}
     traced = product.traced(interpreter(minor), write(product, "train.py", script), env=variables)
     lines = [python_frames(launch["stack"])[-1][1] for launch in traced.events("launch")]
@@ -122,7 +128,10 @@ def test_a_finding_leads_with_the_user_s_frames(product):
 def test_an_autotuner_s_trial_launch_is_accepted(product, builtin, status):
     source = PRELUDE + "def _bench():\n    launch(block=4096)\n_bench()\n"
     script = write(product, "triton/runtime/autotuner.py", source)
-    assert product.cli("run", f"--builtin-suppressions={builtin}", sys.executable, script).status == status
+    assert (
+        product.cli("run", f"--builtin-suppressions={builtin}", sys.executable, script).status
+        == status
+    )
 
 
 @pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
@@ -145,4 +154,7 @@ def test_a_wheel_s_cupti_comes_before_the_toolkit_s(product, standin):
     shutil.copy(standin / "libcudart-standin.so", packages / "extension.so")
     source = f"import ctypes; ctypes.CDLL('{packages}/extension.so').synchronise()\n"
     source += "print(*{line.split()[-1] for line in open('/proc/self/maps') if 'cupti.so' in line})"
-    assert product.traced(sys.executable, "-c", source).stdout == f"{packages}/nvidia/cu13/lib/libcupti.so.13\n"
+    assert (
+        product.traced(sys.executable, "-c", source).stdout
+        == f"{packages}/nvidia/cu13/lib/libcupti.so.13\n"
+    )

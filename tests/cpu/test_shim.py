@@ -12,7 +12,11 @@ LAUNCH = ("app.c", line_of(SOURCE, "/* the launch */"))
 
 def test_the_preload_needs_libc_alone_and_exports_little(product):
     dynamic = product.native("readelf", "-d", product.shim).stdout
-    assert set(re.findall(r"NEEDED.*\[(.*)\]", dynamic)) <= {"libc.so.6", "libdl.so.2", "libpthread.so.0"}
+    assert set(re.findall(r"NEEDED.*\[(.*)\]", dynamic)) <= {
+        "libc.so.6",
+        "libdl.so.2",
+        "libpthread.so.0",
+    }
 
     def exports(library):
         listed = product.native("nm", "-D", "--defined-only", "--format=just-symbols", library)
@@ -31,7 +35,11 @@ def test_the_preload_needs_libc_alone_and_exports_little(product):
 
 @pytest.mark.parametrize(
     "command",
-    [["bash", "-c", "echo $0; (echo sub); exit 3"], ["ls", "/"], [sys.executable, "-c", "print(1)"]],
+    [
+        ["bash", "-c", "echo $0; (echo sub); exit 3"],
+        ["ls", "/"],
+        [sys.executable, "-c", "print(1)"],
+    ],
     ids=["bash", "ls", "python"],
 )
 def test_other_programs_are_unchanged_and_silent(product, command):
@@ -47,7 +55,9 @@ def test_one_launch_among_hundreds_is_named(product, app):
     (launch,) = traced.finding["launches"]
     assert (launch["number"], place(launch["stack"])) == (101, LAUNCH)
     assert place(traced.finding["noticed"]["stack"]) == ("app.c", line_of(SOURCE, "/* the sync */"))
-    assert HEADLINE.findall(traced.stderr) == HEADLINE.findall(product.cli("report", traced.traces).stdout)
+    assert HEADLINE.findall(traced.stderr) == HEADLINE.findall(
+        product.cli("report", traced.traces).stdout
+    )
 
 
 @pytest.mark.parametrize("standin_words", ["", "no-context-events"])
@@ -59,7 +69,9 @@ def test_a_fault_that_nobody_waits_for(product, app, ending, standin_words):
 
 @pytest.mark.parametrize("options", [{"markers": "off"}, {"env": {"STANDIN": "no-markers"}}])
 def test_without_markers_every_launch_since_the_sync_is_a_suspect(product, app, options):
-    traced = product.traced(app, "launch", "a", "sync", "launch", "b", "launch", "faulty", "sync", **options)
+    traced = product.traced(
+        app, "launch", "a", "sync", "launch", "b", "launch", "faulty", "sync", **options
+    )
     assert [launch["kernel"] for launch in traced.finding["launches"]] == ["b", "faulty"]
 
 
@@ -83,7 +95,10 @@ def test_sparse_markers(product, app):
 def test_a_launch_that_only_the_runtime_refuses(product, app):
     traced = product.traced(app, "launch", "big,1,2048", "check", "launch", "none,0", "sync")
     assert traced.stdout == "error 9\nsync 0\n"
-    assert [f["error"] for f in traced.findings] == ["cudaErrorInvalidConfiguration", "cudaErrorInvalidValue"]
+    assert [f["error"] for f in traced.findings] == [
+        "cudaErrorInvalidConfiguration",
+        "cudaErrorInvalidValue",
+    ]
     assert ["never" in f["notes"][0]["message"] for f in traced.findings] == [False, True]
 
 
@@ -109,7 +124,11 @@ def test_arguments_enter_the_trace_only_with_a_finding(product, build_host):
 def test_printf_without_counters_is_unknown_but_counted(product, app):
     traced = product.traced(app, "launch", "printer,9,256", "sync", env={"STANDIN": "no-counters"})
     usage = traced.process["printf"]
-    assert (usage["written_bytes"], usage["lost_bytes"], usage["printed_lines"]) == (None, None, 2048)
+    assert (usage["written_bytes"], usage["lost_bytes"], usage["printed_lines"]) == (
+        None,
+        None,
+        2048,
+    )
     assert traced.findings == []
     assert "printf use unknown" in traced.stderr
 
@@ -192,7 +211,9 @@ def test_log_file(product, app):
 
 def test_racing_threads_are_all_counted(product, app):
     traced = product.traced(app, "threads", 4000, hang_timeout_s=30)
-    assert (traced.status, traced.findings, traced.process["launches"]) == (0, [], 32000), traced.stderr
+    assert (traced.status, traced.findings, traced.process["launches"]) == (0, [], 32000), (
+        traced.stderr
+    )
     assert sum(sync["launches"] for sync in traced.events("sync")) == 32000
 
 

@@ -14,7 +14,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     options_read_environment(&options, (char *[]){variable, NULL}, &problems);
     for (const struct option_spec *option = OPTION_TABLE; option->name; option++) {
         size_t before = problems.length;
-        if (option_set(&options, option, value.bytes, option->name, &problems) == (problems.length > before))
+        if (option_set(&options, option, value.bytes, option->name, &problems) ==
+            (problems.length > before))
             abort();
     }
     options_check(&options, &problems);

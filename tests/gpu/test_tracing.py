@@ -36,6 +36,10 @@ def test_every_form_of_launch_and_sync(product, scenarios):
     assert traced.process["printf"]["written_bytes"] == 17 * 256
 
 
+def test_a_compiled_cluster_shape_is_logged(product, scenarios):
+    assert product.traced(scenarios, "compiled_cluster").events("launch")[0]["cluster"] == [2, 1, 1]
+
+
 def test_the_pending_error_is_untouched(product, scenarios):
     traced = product.traced(scenarios, "error_stays_pending")
     assert traced.stdout == product.native(scenarios, "error_stays_pending").stdout

@@ -34,7 +34,10 @@ def test_notices():
 
 
 def run(*command, **details):
-    return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True, **details).stdout
+    words = list(map(str, command))
+    done = subprocess.run(words, check=False, capture_output=True, text=True, **details)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 @pytest.fixture
@@ -78,7 +81,13 @@ def test_tarball(product, standin):
     assert product.traced(standin / "app", "launch", "faulty").kinds == ["kernel-fault"]
     for binary in (product.command, product.prefix / "lib/launchtrace/liblaunchtrace.so"):
         outside = re.findall(r"(\S+) => (?!\S*/moved/)", run("ldd", binary))
-        assert set(outside) <= {"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "libgcc_s.so.1"}
+        assert set(outside) <= {
+            "libc.so.6",
+            "libm.so.6",
+            "libdl.so.2",
+            "libpthread.so.0",
+            "libgcc_s.so.1",
+        }
     assert list((product.prefix / "share/doc/launchtrace/licenses").glob("libunwind*"))
 
 
@@ -93,7 +102,17 @@ def environment(tmp_path_factory):
             shutil.copy(ROOT / name, source / name)
     run("git", "init", source)
     run("git", "add", ".", cwd=source)
-    run("git", "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-m", "x", cwd=source)
+    run(
+        "git",
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@example.org",
+        "commit",
+        "-m",
+        "x",
+        cwd=source,
+    )
     run(sys.executable, "-m", "venv", folder / "venv")
     pip = folder / "venv/bin/pip"
     run(pip, "wheel", "--no-deps", "-w", folder, f"git+{source.as_uri()}")
@@ -112,9 +131,18 @@ def test_wheel(product, standin, environment):
 def test_pytest_fails_the_test_that_launched(product, environment, mode):
     (product.scratch / "test_user.py").write_text(USER_TESTS)
     command = [environment / "bin/pytest", "--launchtrace", "-rA", *["-n", 2] * (mode == "xdist")]
-    outcome = product.native(*[environment / "bin/launchtrace", "run"] * (mode == "gated"), *command)
-    results = dict(pair[::-1] for pair in re.findall(r"^(PASSED|FAILED) \S+::test_(\w+)", outcome.stdout, re.M))
-    assert results == {"healthy": "PASSED", "refused": "FAILED", "launches": "FAILED", "notices": "PASSED"}
+    outcome = product.native(
+        *[environment / "bin/launchtrace", "run"] * (mode == "gated"), *command
+    )
+    results = dict(
+        pair[::-1] for pair in re.findall(r"^(PASSED|FAILED) \S+::test_(\w+)", outcome.stdout, re.M)
+    )
+    assert results == {
+        "healthy": "PASSED",
+        "refused": "FAILED",
+        "launches": "FAILED",
+        "notices": "PASSED",
+    }
     assert re.search(r"test_launches +test_user.py:8", outcome.stdout)
     assert product.native(environment / "bin/pytest").status == 0
 

@@ -11,7 +11,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { THREADS = 8, DEPTH = 24 };
+enum {
+    THREADS = 8,
+    DEPTH = 24
+};
 
 /* The start of a fat binary with PTX 9.0, so that the program carries kernels of CUDA 13. */
 __attribute__((used, retain, section(".nv_fatbin"))) static const uint32_t FATBIN[12] = {

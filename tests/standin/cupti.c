@@ -1,7 +1,10 @@
 /* libcupti.so.13, with its one subscriber slot. */
 #include "internal.h"
 
-enum { DOMAINS = 8, IDS = 1024 };
+enum {
+    DOMAINS = 8,
+    IDS = 1024
+};
 
 static _Atomic(CUpti_CallbackFunc) subscribed;
 static void *subscribed_data;
@@ -11,11 +14,14 @@ static _Atomic bool enabled[DOMAINS][IDS];
 #define RUNTIME(name) [CUPTI_RUNTIME_TRACE_CBID_##name] = #name
 
 static const char *const NAMES[DOMAINS][IDS] = {
-    [CUPTI_CB_DOMAIN_DRIVER_API] = {DRIVER(cuLaunchKernel), DRIVER(cuCtxSynchronize), DRIVER(cuCtxDestroy_v2),
-                                    DRIVER(cuMemAlloc_v2), DRIVER(cuMemFree_v2)},
-    [CUPTI_CB_DOMAIN_RUNTIME_API] = {RUNTIME(cudaLaunchKernel_v7000), RUNTIME(cudaDeviceSynchronize_v3020),
+    [CUPTI_CB_DOMAIN_DRIVER_API] = {DRIVER(cuLaunchKernel), DRIVER(cuCtxSynchronize),
+                                    DRIVER(cuCtxDestroy_v2), DRIVER(cuMemAlloc_v2),
+                                    DRIVER(cuMemFree_v2)},
+    [CUPTI_CB_DOMAIN_RUNTIME_API] = {RUNTIME(cudaLaunchKernel_v7000),
+                                     RUNTIME(cudaDeviceSynchronize_v3020),
                                      RUNTIME(cudaMalloc_v3020), RUNTIME(cudaFree_v3020),
-                                     RUNTIME(cudaGetLastError_v3020), RUNTIME(cudaDeviceReset_v3020)},
+                                     RUNTIME(cudaGetLastError_v3020),
+                                     RUNTIME(cudaDeviceReset_v3020)},
 };
 
 static void deliver(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
@@ -30,7 +36,8 @@ CUptiResult cuptiGetVersion(uint32_t *version)
     return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback, void *userdata)
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
+                           void *userdata)
 {
     if (subscribed || standin_has("cupti-taken"))
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
@@ -55,8 +62,8 @@ CUptiResult cuptiFinalize(void)
     return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain,
-                                CUpti_CallbackId cbid)
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscriber,
+                                CUpti_CallbackDomain domain, CUpti_CallbackId cbid)
 {
     if (subscriber != (CUpti_SubscriberHandle)&subscribed || cbid >= IDS)
         return CUPTI_ERROR_INVALID_PARAMETER;

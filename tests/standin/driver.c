@@ -11,11 +11,16 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { STREAMS = 1 << 14, RECORD = 256, COUNTER_MAPPING = 2 << 20, MOST_KERNELS = 64 };
+enum {
+    STREAMS = 1 << 14,
+    RECORD = 256,
+    COUNTER_MAPPING = 2 << 20,
+    MOST_KERNELS = 64
+};
 
 #define DRIVER(name, symbol, work, ...)                                                            \
-    TRACED(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_##name, symbol, (&(name##_params){__VA_ARGS__}), \
-           is_forked() ? CUDA_ERROR_NOT_INITIALIZED : (work))
+    TRACED(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_##name, symbol,                     \
+           (&(name##_params){__VA_ARGS__}), is_forked() ? CUDA_ERROR_NOT_INITIALIZED : (work))
 
 struct stream {
     unsigned spin_ms; /* left to run */
@@ -53,14 +58,16 @@ int standin_notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, CUpti_ApiCa
 {
     __typeof__(*standin_hook) *hook = standin_hook;
     if (hook)
-        hook(domain, id, &(CUpti_CallbackData){site, "", parameters, &result, symbol, standin_context()});
+        hook(domain, id,
+             &(CUpti_CallbackData){site, "", parameters, &result, symbol, standin_context()});
     return result;
 }
 
 static void notify_resource(CUpti_CallbackId id)
 {
     if (standin_hook)
-        standin_hook(CUPTI_CB_DOMAIN_RESOURCE, id, &(CUpti_ResourceData){.context = standin_context()});
+        standin_hook(CUPTI_CB_DOMAIN_RESOURCE, id,
+                     &(CUpti_ResourceData){.context = standin_context()});
 }
 
 static void in_child(void)
@@ -119,7 +126,8 @@ static void *spin(void *data)
 static void print_records(uint64_t count)
 {
     if (!counters && !standin_has("no-counters"))
-        counters = mmap(NULL, COUNTER_MAPPING, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        counters =
+            mmap(NULL, COUNTER_MAPPING, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     written += count * RECORD;
     if (counters)
         counters[0] = counters[1] = printf_capacity + written;
@@ -146,15 +154,17 @@ static CUresult run(const char *kernel, unsigned grid, unsigned block, struct st
     return CUDA_SUCCESS;
 }
 
-CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ, unsigned blockDimX,
-                        unsigned blockDimY, unsigned blockDimZ, unsigned sharedMemBytes, CUstream hStream,
-                        void **kernelParams, void **extra)
+CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ,
+                        unsigned blockDimX, unsigned blockDimY, unsigned blockDimZ,
+                        unsigned sharedMemBytes, CUstream hStream, void **kernelParams,
+                        void **extra)
 {
     const char *name = (const char *)f;
     /* Users report symbol names that point nowhere. */
     const char *symbol = strstr(name, "nameless") ? (const char *)8 : name;
-    DRIVER(cuLaunchKernel, symbol, run(name, gridDimX, blockDimX, stream_of(hStream)), f, gridDimX, gridDimY, gridDimZ,
-           blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams, extra);
+    DRIVER(cuLaunchKernel, symbol, run(name, gridDimX, blockDimX, stream_of(hStream)), f, gridDimX,
+           gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream,
+           kernelParams, extra);
 }
 
 CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned flags)
@@ -202,7 +212,8 @@ static CUresult wait_for_all(void)
 
 CUresult cuCtxSynchronize(void)
 {
-    TRACED(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, NULL, NULL, wait_for_all());
+    TRACED(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, NULL, NULL,
+           wait_for_all());
 }
 
 static CUresult destroy_context(void)
@@ -234,7 +245,8 @@ CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize)
 CUresult cuMemFree(CUdeviceptr dptr)
 {
     static _Atomic CUdeviceptr last_freed;
-    DRIVER(cuMemFree_v2, NULL, atomic_exchange(&last_freed, dptr) == dptr ? CUDA_ERROR_INVALID_VALUE : 0, dptr);
+    DRIVER(cuMemFree_v2, NULL,
+           atomic_exchange(&last_freed, dptr) == dptr ? CUDA_ERROR_INVALID_VALUE : 0, dptr);
 }
 
 /* ---- Only the tracer calls the rest ---- */
@@ -256,7 +268,8 @@ CUresult cuDeviceGetCount(int *count)
 CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
 {
     ANSWER(pi, attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9
-               : attrib == CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK  ? 1024 : 0);
+               : attrib == CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK  ? 1024
+                                                                      : 0);
 }
 
 CUresult cuCtxGetLimit(size_t *pvalue, CUlimit limit)
@@ -280,7 +293,8 @@ CUresult cuFuncGetName(const char **name, CUfunction hfunc)
 }
 
 /* Every kernel takes a pointer and an int. */
-CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset, size_t *paramSize)
+CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset,
+                            size_t *paramSize)
 {
     *paramOffset = paramIndex * sizeof(void *);
     *paramSize = paramIndex ? sizeof(int) : sizeof(void *);

@@ -9,11 +9,12 @@ CUfunction standin_kernel(const char *name);
 CUcontext standin_context(void);
 
 /* The driver tells CUPTI of each call through this, once CUPTI has set it. */
-extern void (*_Atomic standin_hook)(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data);
+extern void (*_Atomic standin_hook)(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                    const void *data);
 
 /* Returns `result`. */
 int standin_notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, CUpti_ApiCallbackSite site,
-                    const void *parameters, const char *symbol, int result);
+                   const void *parameters, const char *symbol, int result);
 
 /* The body of a function that CUPTI can follow. */
 #define TRACED(domain, id, symbol, parameters, work)                                               \

@@ -1,4 +1,5 @@
-/* libcudart-standin.so. Like the 12.4 runtime, it refuses a large block without asking the driver. */
+/* libcudart-standin.so. Like the 12.4 runtime, it refuses a large block without asking the driver.
+ */
 #include "internal.h"
 #include "standin.h"
 
@@ -30,15 +31,18 @@ static int keep(int error)
     return error;
 }
 
-static int launch_kernel(const char *kernel, unsigned grid, unsigned block, unsigned number, void **arguments)
+static int launch_kernel(const char *kernel, unsigned grid, unsigned block, unsigned number,
+                         void **arguments)
 {
     /* Handles 1 and 2 are the default streams. */
     CUstream stream = number ? (CUstream)(uintptr_t)(number + 2) : NULL;
     CUfunction function = standin_kernel(kernel);
     RUNTIME(cudaLaunchKernel_v7000, kernel,
-            (&(cudaLaunchKernel_v7000_params){function, {grid, 1, 1}, {block, 1, 1}, arguments, 0, stream}),
+            (&(cudaLaunchKernel_v7000_params){
+                function, {grid, 1, 1}, {block, 1, 1}, arguments, 0, stream}),
             keep(block > 1024 ? cudaErrorInvalidConfiguration
-                              : (int)cuLaunchKernel(function, grid, 1, 1, block, 1, 1, 0, stream, arguments, NULL)));
+                              : (int)cuLaunchKernel(function, grid, 1, 1, block, 1, 1, 0, stream,
+                                                    arguments, NULL)));
 }
 
 int launch(const char *kernel, unsigned grid, unsigned block, unsigned stream)

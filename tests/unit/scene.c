@@ -6,9 +6,10 @@ void scene_open(struct diagnosis *diagnosis, uint32_t process_flags)
 {
     *diagnosis = (struct diagnosis){0};
     FEED(diagnosis, EVENT_PROCESS, process_event, .pid = 1, .flags = process_flags);
-    FEED(diagnosis, EVENT_CONTEXT, context_event, .id = 1, .architecture = 90, .driver_version = 12040,
-         .max_grid = {INT32_MAX, 65535, 65535}, .max_block = {1024, 1024, 64}, .max_threads_per_block = 1024,
-         .registers_per_block = 65536, .shared_per_block = 49152, .shared_opt_in = 232448, .multiprocessors = 132);
+    FEED(diagnosis, EVENT_CONTEXT, context_event, .id = 1, .architecture = 90,
+         .driver_version = 12040, .max_grid = {INT32_MAX, 65535, 65535},
+         .max_block = {1024, 1024, 64}, .max_threads_per_block = 1024, .registers_per_block = 65536,
+         .shared_per_block = 49152, .shared_opt_in = 232448, .multiprocessors = 132);
     for (uint32_t id = 1; id <= SCENE_STREAMS; id++)
         FEED(diagnosis, EVENT_STREAM, stream_event, id, 1, STREAM_NON_BLOCKING);
 }
@@ -29,7 +30,8 @@ uint32_t scene_site(struct diagnosis *diagnosis, const char *mangled, struct sit
 {
     site.kind = WORK_LAUNCH;
     site.kernel = (uint32_t)diagnosis->catalog.kernels.count + 1;
-    uint32_t name = scene_string(diagnosis, mangled), id = (uint32_t)diagnosis->catalog.sites.count + 1;
+    uint32_t name = scene_string(diagnosis, mangled),
+             id = (uint32_t)diagnosis->catalog.sites.count + 1;
     FEED(diagnosis, EVENT_KERNEL, kernel_event, site.kernel, name);
     FEED(diagnosis, EVENT_SITE, site_event, id, site);
     return id;

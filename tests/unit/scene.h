@@ -10,7 +10,9 @@
 
 #include <cmocka.h>
 
-enum { SCENE_STREAMS = 4 };
+enum {
+    SCENE_STREAMS = 4
+};
 
 #define FEED(diagnosis, type, name, ...)                                                           \
     assert_true(diagnosis_feed(diagnosis, &(struct name){EVENT_HEAD(type, name), __VA_ARGS__}.head))

@@ -1,10 +1,18 @@
 /* A simulated GPU with several streams, racing threads, event waits and missing markers. */
 #include "scene.h"
 
-enum { MOST_STEPS = 400, THREADS = 3, TRIALS = 20000 };
+enum {
+    MOST_STEPS = 400,
+    THREADS = 3,
+    TRIALS = 20000
+};
 
 struct step {
-    enum { RUN, MARK, AWAIT } kind;
+    enum {
+        RUN,
+        MARK,
+        AWAIT
+    } kind;
     uint64_t value;  /* the marker to write; for RUN, the launch's name */
     size_t position; /* AWAIT: until the other stream has done this many steps */
     uint32_t other;
@@ -20,7 +28,13 @@ struct stream {
 
 /* A thread goes through the phases of a traced launch, one at a time. */
 struct thread {
-    enum { IDLE, ENTERED, SUBMITTED, RECORDED, MARKED } phase;
+    enum {
+        IDLE,
+        ENTERED,
+        SUBMITTED,
+        RECORDED,
+        MARKED
+    } phase;
     uint32_t stream, name;
     uint64_t behind, marker;
 };
@@ -41,8 +55,9 @@ static void push(struct stream *stream, struct step step)
 static void record_launch(struct world *world, struct thread *thread, struct stream *stream)
 {
     stream->last_sequence = ++world->sequence;
-    FEED(&world->diagnosis, EVENT_WORK, work_event, .sequence = world->sequence, .number = world->sequence,
-         .behind = thread->behind, .site = world->site, .stream = thread->stream + 1, .grid = {thread->name, 1, 1});
+    FEED(&world->diagnosis, EVENT_WORK, work_event, .sequence = world->sequence,
+         .number = world->sequence, .behind = thread->behind, .site = world->site,
+         .stream = thread->stream + 1, .grid = {thread->name, 1, 1});
     bool marks = !stream->is_marking && below(&world->random, 10) >= world->unmarked_share;
     stream->is_marking |= marks;
     stream->calls -= !marks;
@@ -81,14 +96,16 @@ static void wait_for_event(struct world *world, uint32_t waiting, uint32_t other
 {
     push(&world->streams[waiting], (struct step){AWAIT, 0, world->streams[other].count, other});
     if (!world->streams[waiting].calls && waiting != other)
-        FEED(&world->diagnosis, EVENT_DEPENDENCY, dependency_event, waiting + 1, world->streams[other].queued, other + 1);
+        FEED(&world->diagnosis, EVENT_DEPENDENCY, dependency_event, waiting + 1,
+             world->streams[other].queued, other + 1);
 }
 
 /* Returns the name of the launch that ran, or 0. */
 static uint64_t step_gpu(struct world *world, struct stream *stream)
 {
     const struct step *step = &stream->steps[stream->done];
-    if (stream->done == stream->count || (step->kind == AWAIT && world->streams[step->other].done < step->position))
+    if (stream->done == stream->count ||
+        (step->kind == AWAIT && world->streams[step->other].done < step->position))
         return 0;
     stream->done++;
     stream->written = step->kind == MARK ? step->value : stream->written;
@@ -98,7 +115,8 @@ static uint64_t step_gpu(struct world *world, struct stream *stream)
 static void report_progress(struct world *world)
 {
     for (uint32_t i = 0; i < world->stream_count; i++)
-        FEED(&world->diagnosis, EVENT_PROGRESS, progress_event, i + 1, world->streams[i].written, world->streams[i].written);
+        FEED(&world->diagnosis, EVENT_PROGRESS, progress_event, i + 1, world->streams[i].written,
+             world->streams[i].written);
 }
 
 /* Returns the launch that faulted, or 0. */
@@ -106,7 +124,8 @@ static uint64_t simulate(struct world *world, uint32_t thread_count)
 {
     uint64_t culprit = 0;
     for (int turn = 0; turn < MOST_STEPS && !culprit; turn++) {
-        uint32_t choice = below(&world->random, 20), stream = below(&world->random, world->stream_count);
+        uint32_t choice = below(&world->random, 20),
+                 stream = below(&world->random, world->stream_count);
         if (choice < 13)
             step_thread(world, &world->threads[choice % thread_count]);
         else if (choice == 13)
@@ -129,7 +148,8 @@ static void the_culprit_is_always_a_suspect(void **state)
     int faults = 0;
     for (uint32_t seed = 1; seed <= TRIALS; seed++) {
         uint32_t thread_count = 1 + seed / 4 % THREADS;
-        world = (struct world){.random = seed * 0x9e3779b97f4a7c15, .stream_count = 1 + seed % 4,
+        world = (struct world){.random = seed * 0x9e3779b97f4a7c15,
+                               .stream_count = 1 + seed % 4,
                                .unmarked_share = seed % 5 == 0 ? 5 : 0};
         scene_open(&world.diagnosis, 0);
         world.site = scene_site(&world.diagnosis, "step", (struct site){0});
@@ -158,7 +178,8 @@ static void without_markers_memory_is_bounded_and_every_site_stays(void **state)
     uint32_t rare = scene_site(&diagnosis, "rare", (struct site){0});
     uint32_t common = scene_site(&diagnosis, "common", (struct site){0});
     for (uint64_t i = 1; i <= 300000; i++)
-        FEED(&diagnosis, EVENT_WORK, work_event, .sequence = i, .number = i, .site = i == 7 ? rare : common, .stream = 1);
+        FEED(&diagnosis, EVENT_WORK, work_event, .sequence = i, .number = i,
+             .site = i == 7 ? rare : common, .stream = 1);
     assert_true(diagnosis.queues.streams.items[0].work.capacity <= 32768);
     FEED(&diagnosis, EVENT_FAULT, fault_event, 700, .context = 1);
     const struct finding *finding = diagnosis.findings.items[0];

@@ -62,7 +62,8 @@ static void options_take_values_as_people_write_them(void **state)
 {
     (void)state;
     assert_int_equal(options_from("LAUNCHTRACE_MARKERS= Off\r", NULL).markers, MARKERS_OFF);
-    assert_int_equal(options_from("LAUNCHTRACE_PRINTF_BUFFER=64 MiB", NULL).printf_buffer, 64 << 20);
+    assert_int_equal(options_from("LAUNCHTRACE_PRINTF_BUFFER=64 MiB", NULL).printf_buffer,
+                     64 << 20);
     assert_int_equal(options_from("LAUNCHTRACE_EXIT_WAIT_S=.25s", NULL).exit_wait, 250000000);
     assert_int_equal(options_from("LAUNCHTRACE_EXIT_WAIT_S=", NULL).exit_wait, 5000000000);
     assert_true(options_from("LAUNCHTRACE_SYNC_EACH_LAUNCH=1", NULL).sync_each_launch);
@@ -71,9 +72,11 @@ static void options_take_values_as_people_write_them(void **state)
 static void a_bad_option_is_named_and_keeps_its_default(void **state)
 {
     (void)state;
-    assert_int_equal(options_from("LAUNCHTRACE_LOG=verbose", "one of brief, all, findings").log, LOG_BRIEF);
+    assert_int_equal(options_from("LAUNCHTRACE_LOG=verbose", "one of brief, all, findings").log,
+                     LOG_BRIEF);
     assert_int_equal(options_from("LAUNCHTRACE_ERROR_EXITCODE=256", "0 to 255").error_exitcode, 0);
-    assert_int_equal(options_from("LAUNCHTRACE_TRACE_LIMIT=99999999999999T", "a size").trace_limit, 1 << 30);
+    assert_int_equal(options_from("LAUNCHTRACE_TRACE_LIMIT=99999999999999T", "a size").trace_limit,
+                     1 << 30);
     assert_int_equal(options_from("LAUNCHTRACE_HANG_TIMEOUT_S=-1", "seconds").hang_timeout, 0);
     assert_null(options_from("LAUNCHTRACE_LOG_FILE=a%x", "%p").log_file);
     options_from("LAUNCHTRACE_MARKER=off", "did you mean LAUNCHTRACE_MARKERS?");

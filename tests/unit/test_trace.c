@@ -11,7 +11,8 @@ static const struct event *random_event(uint64_t *random, uint64_t *buffer)
 {
     unsigned type = 1 + below(random, EVENT_TYPE_END - 1);
     size_t words = event_schema(type)->size / EVENT_WORD;
-    words += below(random, 200) ? below(random, 3) : below(random, (uint32_t)(UINT16_MAX - words + 1));
+    words +=
+        below(random, 200) ? below(random, 3) : below(random, (uint32_t)(UINT16_MAX - words + 1));
     for (size_t i = 0; i < words; i++)
         buffer[i] = below(random, UINT32_MAX);
     memcpy(buffer, &(struct event){(uint16_t)type, (uint16_t)words}, sizeof(struct event));
@@ -24,7 +25,8 @@ static void assert_holds(const char *path, uint64_t random, uint32_t count)
     struct trace_reader reader;
     assert_true(trace_reader_open(&reader, fopen(path, "rb")));
     for (uint32_t i = 0; i < count; i++) {
-        const struct event *expected = random_event(&random, buffer), *read = trace_reader_next(&reader);
+        const struct event *expected = random_event(&random, buffer),
+                           *read = trace_reader_next(&reader);
         assert_non_null(read);
         assert_memory_equal(read, expected, event_size(expected));
     }
@@ -59,6 +61,7 @@ static void what_is_written_is_read_whether_or_not_it_was_closed(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(what_is_written_is_read_whether_or_not_it_was_closed)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(what_is_written_is_read_whether_or_not_it_was_closed)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

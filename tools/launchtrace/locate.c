@@ -54,7 +54,8 @@ static void parse_log(struct located_fault *located, FILE *log)
         const char *text = line + strlen(SANITIZER_PREFIX);
         size_t indent = strspn(text, " ");
         text += indent;
-        located->is_whole = located->what && (indent <= 1 || starts_with(text, "Saved host backtrace"));
+        located->is_whole =
+            located->what && (indent <= 1 || starts_with(text, "Saved host backtrace"));
         if (located->is_whole)
             break;
         if (indent <= 1) {
@@ -128,7 +129,8 @@ static void run_sanitizer(const char *sanitizer, const struct words *options, ch
         ARRAY_APPEND(&words, *command);
     while (*command++);
     complain("running the command again under compute-sanitizer, to locate the fault");
-    job_run(&(struct job){words.items, .is_quiet = true, .has_served = has_an_answer, .data = (void *)scratch});
+    job_run(&(struct job){words.items, .is_quiet = true, .has_served = has_an_answer,
+                          .data = (void *)scratch});
     ARRAY_FREE(&words);
     free(log);
 }

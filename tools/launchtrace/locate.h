@@ -7,7 +7,7 @@
 struct located_fault {
     bool was_sought;
     bool is_whole; /* the log goes on beyond the answer */
-    char *excuse; /* why there is no answer; else null */
+    char *excuse;  /* why there is no answer; else null */
     char *what, *where_in_grid, *address;
     char *function, *file;
     unsigned line;

@@ -118,6 +118,15 @@ static void forms()
     CHECK(cudaDeviceSynchronize());
 }
 
+__global__ void __cluster_dims__(2, 1, 1) paired()
+{
+}
+
+static void compiled_cluster()
+{
+    paired<<<4, 1>>>();
+}
+
 static void overlap()
 {
     cudaStream_t stream = new_stream();
@@ -335,7 +344,8 @@ static void exit_while_launching()
         std::thread([] {
             int one = 1;
             void *in[] = {&cells, &one};
-            for (cudaStream_t stream = new_stream(); !cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, in, 0);) {
+            for (cudaStream_t stream = new_stream();
+                 !cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, in, 0);) {
             }
         }).detach();
     usleep(200000);
@@ -442,7 +452,7 @@ int main(int count, char **words)
         const char *name;
         void (*run)();
     } SCENARIOS[] = {
-        SCENARIO(forms),
+        SCENARIO(forms), SCENARIO(compiled_cluster),
         SCENARIO(overlap),
         SCENARIO(overlap_fault),
         SCENARIO(copy_fault),
@@ -462,7 +472,8 @@ int main(int count, char **words)
         SCENARIO(one_of_many),
         SCENARIO(labelled),
         SCENARIO(error_stays_pending),
-        SCENARIO(chatter), SCENARIO(outgrows_the_limit),
+        SCENARIO(chatter),
+        SCENARIO(outgrows_the_limit),
     };
     for (int i = 2; i < count && i < 4; i++)
         numbers[i - 2] = atol(words[i]);
