@@ -1,7 +1,6 @@
 #include "base/threads.h"
 
 #include <signal.h>
-#include <stdint.h>
 
 enum {
     ROOM_NEEDED = 1 << 20,
@@ -13,18 +12,25 @@ struct task {
     void *argument;
 };
 
-static bool has_room(void)
+struct stack_extent own_stack(void)
 {
-    static _Thread_local void *bottom;
-    static _Thread_local size_t size;
+    static _Thread_local struct stack_extent extent;
     pthread_attr_t attributes;
-    if (!size && pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        pthread_attr_getstack(&attributes, &bottom, &size);
+    void *bottom;
+    size_t size;
+    if (!extent.top && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        if (pthread_attr_getstack(&attributes, &bottom, &size) == 0)
+            extent = (struct stack_extent){(uintptr_t)bottom, (uintptr_t)bottom + size};
         pthread_attr_destroy(&attributes);
     }
-    /* On a coroutine's stack, this is outside the thread's own. */
-    uintptr_t left = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)bottom;
-    return left >= ROOM_NEEDED && left < size;
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    return here >= extent.bottom && here < extent.top ? extent : (struct stack_extent){0};
+}
+
+static bool has_room(void)
+{
+    struct stack_extent stack = own_stack();
+    return stack.top && (uintptr_t)__builtin_frame_address(0) - stack.bottom >= ROOM_NEEDED;
 }
 
 static void *run_task(void *data)

@@ -3,6 +3,14 @@
 
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdint.h>
+
+struct stack_extent {
+    uintptr_t bottom, top;
+};
+
+/* Zero if it is unknown, or the thread is running on another stack, such as a coroutine's. */
+struct stack_extent own_stack(void);
 
 /* The new thread blocks every signal, since those are meant for the program's threads. */
 bool start_quiet_thread(pthread_t *thread, void *(*run)(void *), void *argument);

@@ -15,8 +15,8 @@ static const char *const CUDA_FUNCTIONS[] = {"libcudart_static_*", "__cudart*", 
 static const char *const CUDA_HEADERS[] = {"*/cuda_runtime.h", "*/crt/*.h", "*.cudafe1.stub.c",
                                            NULL};
 
-static const char *const C_LIBRARY[] = {"*/libc.so*", "*/libc-2.*", "*/libpthread*", "*/ld-linux*",
-                                        NULL};
+static const char *const C_LIBRARY[] = {"*/libc.so*",  "*/libc-2.*",       "*/libpthread*",
+                                        "*/ld-linux*", "*/lib[at]san.so*", NULL};
 
 /* clang-format off */
 static const char *const FRAMEWORK_PATHS[] = {

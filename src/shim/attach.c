@@ -13,6 +13,7 @@
 #include "shim/python.h"
 #include "shim/recorder.h"
 #include "shim/streams.h"
+#include "shim/unwinder.h"
 #include "shim/work.h"
 
 #include <dlfcn.h>
@@ -83,6 +84,7 @@ static void start_tracing(void *unused)
     char *python_note = python_start();
     if (!problem) {
         failures_listen_to_driver();
+        unwinder_start();
         fork_remember_initialisation();
         work_start();
     }

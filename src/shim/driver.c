@@ -18,7 +18,10 @@ static void *look_up(void *library, const char *name)
 
 void *driver_bind(enum driver_loading loading)
 {
-    void *library =
+    static void *library;
+    if (library)
+        return library;
+    library =
         dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL | (loading == DRIVER_LOAD ? 0 : RTLD_NOLOAD));
 #define BIND(name, suffix, parameters)                                                             \
     driver.name = (__typeof__(driver.name))look_up(library, #name suffix);

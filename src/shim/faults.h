@@ -4,4 +4,4 @@
 #include "shim/call.h"
 
 /* Takes the locks itself. Only a context's first fault is recorded. */
-void fault_noticed(struct thread *thread, CUcontext context, int error, uint32_t witness);
+void fault_noticed(struct thread *thread, CUcontext handle, int error, uint32_t witness);

@@ -104,7 +104,8 @@ struct added_nodes graph_markers_add(CUgraph graph, const struct graph_shape *sh
     bool *is_dependent = alloc_zeroed(count);
     for (size_t i = 0; i < count; i++)
         add_writes(&builder, shape->nodes.items[i], i, 1, 1);
-    for (size_t i = 0; i < shape->edges.count && !builder.refused; i++) {
+    for (size_t i = 0; i < shape->edges.count && builder.added.list.items && !builder.refused;
+         i++) {
         struct graph_edge edge = shape->edges.items[i];
         add_edge(&builder, builder.added.list.items[edge.from], shape->nodes.items[edge.to]);
         is_dependent[edge.to] = true;

@@ -71,9 +71,10 @@ static uint32_t cluster_side(void *handle, bool function, CUfunction_attribute s
 static void read_traits(struct known_kernel *kernel, void *handle)
 {
     bool function = is_a_function(handle);
-    kernel->cluster = (struct dim){cluster_side(handle, function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
-                                   cluster_side(handle, function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
-                                   cluster_side(handle, function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
+    kernel->cluster =
+        (struct dim){cluster_side(handle, function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
+                     cluster_side(handle, function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
+                     cluster_side(handle, function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
     for (size_t i = 0, offset = 0, size = 0; i < MOST_PARAMETERS; i++) {
         CUresult result = function ? driver.cuFuncGetParamInfo(handle, i, &offset, &size)
                                    : driver.cuKernelGetParamInfo(handle, i, &offset, &size);

@@ -13,8 +13,8 @@ struct parameter {
 
 struct known_kernel {
     uint32_t id;
-    uint32_t flags;    /* enum kernel_flag */
-    bool communicates; /* it may wait for another process's kernel */
+    uint32_t flags;     /* enum kernel_flag */
+    bool communicates;  /* it may wait for another process's kernel */
     struct dim cluster; /* from __cluster_dims__ */
     uint32_t parameter_count;
     struct parameter parameters[MOST_PARAMETERS];

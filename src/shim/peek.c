@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,10 +15,25 @@ enum {
     LONGEST_NAME = 256 << 10
 };
 
+/* Where a sandbox forbids process_vm_readv, the kernel can still check a pipe's source. */
+static bool peek_through_pipe(void *copy, uintptr_t address, size_t size)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
+        return false;
+    bool whole = write(ends[1], (const void *)address, size) == (ssize_t)size &&
+                 read(ends[0], copy, size) == (ssize_t)size;
+    close(ends[0]);
+    close(ends[1]);
+    return whole;
+}
+
 bool peek(void *copy, uintptr_t address, size_t size)
 {
     struct iovec local = {copy, size}, remote = {(void *)address, size};
-    return process_vm_readv(getpid(), &local, 1, &remote, 1, 0) == (ssize_t)size;
+    ssize_t copied = process_vm_readv(getpid(), &local, 1, &remote, 1, 0);
+    return copied < 0 && errno != EFAULT ? peek_through_pipe(copy, address, size)
+                                         : copied == (ssize_t)size;
 }
 
 bool peek_words(uint64_t *words, const uintptr_t *addresses, size_t count)
@@ -30,26 +46,13 @@ bool peek_words(uint64_t *words, const uintptr_t *addresses, size_t count)
     return process_vm_readv(getpid(), &local, 1, remote, count, 0) == (ssize_t)local.iov_len;
 }
 
-/* Where a sandbox forbids process_vm_readv, the kernel can still check a pipe's source. */
-static bool peek_through_pipe(void *copy, uintptr_t address, size_t size)
-{
-    int ends[2];
-    if (pipe(ends) != 0)
-        return false;
-    bool whole = write(ends[1], (const void *)address, size) == (ssize_t)size &&
-                 read(ends[0], copy, size) == (ssize_t)size;
-    close(ends[0]);
-    close(ends[1]);
-    return whole;
-}
-
 char *peek_name(const char *name)
 {
     struct text text = {0};
     char page[SMALLEST_PAGE];
     for (uintptr_t next = (uintptr_t)name; next && text.length < LONGEST_NAME;) {
         size_t size = SMALLEST_PAGE - next % SMALLEST_PAGE;
-        if (!peek(page, next, size) && (errno == EFAULT || !peek_through_pipe(page, next, size)))
+        if (!peek(page, next, size))
             break;
         size_t length = strnlen(page, size);
         text_add_bytes(&text, page, length);

@@ -70,7 +70,7 @@ static int line_from_pairs(const unsigned char *table, size_t size, long line, l
         NO_LINE = -128
     };
     for (size_t i = 0; i + 1 < size; i += 2) {
-        int change = (signed char)table[i + 1];
+        int change = table[i + 1] < 128 ? table[i + 1] : table[i + 1] - 256;
         line += change == NO_LINE ? 0 : change;
         if ((offset -= table[i]) < 0)
             return change == NO_LINE ? 0 : (int)line;

@@ -12,9 +12,9 @@ enum entry_marking {
 
 /* Offsets in bytes, for default 64-bit builds. */
 struct python_layout {
-    int minor;
+    long minor;
     size_t thread_frame; /* in the thread state */
-    int cframe_frame;    /* the further offset, where that points to a _PyCFrame; else -1 */
+    long cframe_frame;   /* the further offset, where that points to a _PyCFrame; else -1 */
     size_t frame_previous, frame_code, frame_instruction, frame_entry;
     enum entry_marking marking;
     size_t code_file, code_name, code_first_line, code_line_table;

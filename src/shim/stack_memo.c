@@ -1,9 +1,8 @@
 #include "shim/stack_memo.h"
 
 #include "shim/stacks.h"
+#include "shim/unwinder.h"
 
-#define UNW_LOCAL_ONLY
-#include <libunwind.h>
 #include <string.h>
 
 enum {

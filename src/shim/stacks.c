@@ -4,9 +4,8 @@
 #include "shim/modules.h"
 #include "shim/recorder.h"
 #include "shim/thread.h"
+#include "shim/unwinder.h"
 
-#define UNW_LOCAL_ONLY
-#include <libunwind.h>
 #include <string.h>
 
 static struct map stack_ids;     /* a raw stack's key -> id */
@@ -93,7 +92,7 @@ __attribute__((noinline)) static size_t capture_native(struct raw_stack *stack,
     if (stack->known)
         return stack->known->depth;
     loader_lock();
-    int depth = unw_backtrace((void **)stack->words, MOST_NATIVE_FRAMES);
+    int depth = UNWIND((void **)stack->words, MOST_NATIVE_FRAMES);
     if (memo && depth > 0)
         stack_memo_learn(memo, anchor, stack->words, (size_t)depth);
     loader_unlock();

@@ -49,8 +49,9 @@ static CUptiResult set_wanted(uint32_t domain, uint32_t id, uint8_t receiver, bo
 {
     if (domain >= CALLBACK_DOMAINS || id >= CALLBACK_IDS)
         return CUPTI_ERROR_INVALID_PARAMETER;
-    uint8_t now =
-        on ? (wanted[domain][id] |= receiver) : (wanted[domain][id] &= (uint8_t)~receiver);
+    uint8_t others = wanted[domain][id] & (uint8_t)~receiver;
+    uint8_t now = on ? others | receiver : others;
+    wanted[domain][id] = now;
     CUptiResult result = cupti.enable(now != 0, cupti.handle, (CUpti_CallbackDomain)domain, id);
     if (result != CUPTI_SUCCESS)
         wanted[domain][id] = 0;

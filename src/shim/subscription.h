@@ -21,7 +21,7 @@ struct subscriber {
 char *subscription_start(const struct subscriber *subscriber, const char **help);
 
 /* Changes the owner's choice for one callback. */
-void subscription_want(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool wanted);
+void subscription_want(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on);
 
 /* Serves a call that the program made to CUPTI. See struct tracer_hooks. */
 int subscription_serve(const struct cupti_request *request);

@@ -24,6 +24,7 @@ def standin(product):
     # A sanitizer's report must not pass for a finding's exit status.
     for name in ("ASAN", "UBSAN", "TSAN"):
         product.variables[f"{name}_OPTIONS"] = "exitcode=99:halt_on_error=1:atexit_sleep_ms=0"
+    product.variables["ASAN_OPTIONS"] += ":intercept_tls_get_addr=0"
     return folder
 
 

@@ -75,10 +75,12 @@ HOSTS = {
 }
 
 
+# Without unwind tables, libunwind guesses, and has to test the addresses that it reads.
+@pytest.mark.parametrize("tables", ["-fasynchronous-unwind-tables", "-fno-asynchronous-unwind-tables"])
 @pytest.mark.parametrize("name", HOSTS)
-def test_host(product, build_host, name):
+def test_host(product, build_host, name, tables):
     launches, source = HOSTS[name]
-    host = build_host(source)
+    host = build_host(source, "host.c", tables)
     native, traced = product.native(host), product.traced(host)
     assert (traced.status, traced.stdout) == (native.status, native.stdout), traced.stderr
     assert (traced.process["launches"], traced.findings) == (launches, [])

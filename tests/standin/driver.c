@@ -200,7 +200,9 @@ static CUresult drain(void)
     }
     if (pending)
         fflush(stdout);
-    return (CUresult)(noticed_fault = fault);
+    int error = fault;
+    noticed_fault = error;
+    return (CUresult)error;
 }
 
 static CUresult wait_for_all(void)
@@ -252,6 +254,7 @@ CUresult cuMemFree(CUdeviceptr dptr)
 /* ---- Only the tracer calls the rest ---- */
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+// NOLINTBEGIN(misc-unused-parameters)
 
 #define ANSWER(place, value) return *(place) = (value), CUDA_SUCCESS
 
@@ -340,3 +343,5 @@ CUresult cuStreamSynchronize(CUstream hStream)
 {
     return wait_for_all();
 }
+
+// NOLINTEND(misc-unused-parameters)

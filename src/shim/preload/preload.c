@@ -15,6 +15,7 @@ static const struct tracer_hooks *_Atomic tracer;
 static struct preload_state state;
 static pthread_mutex_t label_lock = PTHREAD_MUTEX_INITIALIZER;
 static char tracer_path[PATH_MAX + sizeof TRACER_FILE];
+static struct exit_facts facts;
 static size_t linked_modules;
 static pid_t first_process;
 
@@ -39,22 +40,29 @@ const struct preload_state *launchtrace_link_v1(const struct tracer_hooks *hooks
     return &state;
 }
 
+/* Loading a library after the destructors have run would start its dependencies a second time.
+ * So the tracer is loaded now if it may be needed, and speaks later. */
+__attribute__((destructor)) static void prepare_last_word(void)
+{
+    static bool prepared;
+    /* A forked child would only repeat what its parent is going to say. */
+    if (prepared || getpid() != first_process)
+        return;
+    prepared = true;
+    find_kernels(linked_modules, &facts);
+    facts.simulates_cuda = module_is_loaded("/numba/") && simulator_is_on();
+    bool may_be_needed =
+        facts.carries_kernels || facts.simulates_cuda || module_is_loaded("/libcuda.so");
+    if (may_be_needed && !load_tracer() && !state.had_no_stderr)
+        dprintf(STDERR_FILENO, "launchtrace: error[not-traced]: cannot load %s\n", tracer_path);
+}
+
 static void last_word(int status, void *unused)
 {
     (void)unused;
-    struct exit_facts facts = {.status = status};
-    /* A forked child would only repeat what its parent is going to say. */
-    bool may_need_a_word = false;
-    if (getpid() == first_process) {
-        find_kernels(linked_modules, &facts);
-        facts.simulates_cuda = module_is_loaded("/numba/") && simulator_is_on();
-        may_need_a_word =
-            facts.carries_kernels || facts.simulates_cuda || module_is_loaded("/libcuda.so");
-    }
-    const struct tracer_hooks *hooks = may_need_a_word ? load_tracer() : tracer;
-    if (!hooks && may_need_a_word && !state.had_no_stderr)
-        dprintf(STDERR_FILENO, "launchtrace: error[not-traced]: cannot load %s\n", tracer_path);
-    int final_status = hooks ? hooks->last_word(&facts) : status;
+    prepare_last_word();
+    facts.status = status;
+    int final_status = tracer ? tracer->last_word(&facts) : status;
     /* glibc carries on with the remaining handlers, and flushes stdio. */
     if (final_status != status)
         exit(final_status);
@@ -105,11 +113,12 @@ void __gmon_start__(void)           // NOLINT(bugprone-reserved-identifier)
     start();
 }
 
-/* A program built with AddressSanitizer otherwise exits when its runtime is not loaded first. */
+/* A program built with AddressSanitizer otherwise exits when its runtime is not loaded first. And
+ * its leak check can crash on the thread-local storage of a library that was loaded late. */
 EXPORTED const char *__asan_default_options(void); // NOLINT(bugprone-reserved-identifier)
 const char *__asan_default_options(void)           // NOLINT(bugprone-reserved-identifier)
 {
-    return "verify_asan_link_order=0";
+    return "verify_asan_link_order=0:intercept_tls_get_addr=0";
 }
 
 EXPORTED void launchtrace_label_v1(const char *label);

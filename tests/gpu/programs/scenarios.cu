@@ -452,7 +452,8 @@ int main(int count, char **words)
         const char *name;
         void (*run)();
     } SCENARIOS[] = {
-        SCENARIO(forms), SCENARIO(compiled_cluster),
+        SCENARIO(forms),
+        SCENARIO(compiled_cluster),
         SCENARIO(overlap),
         SCENARIO(overlap_fault),
         SCENARIO(copy_fault),
