@@ -119,53 +119,67 @@ static void record_verdict(struct driver_verdict verdict)
     free(reason);
 }
 
-struct ending {
-    const struct exit_facts *facts;
-    bool fails;
-};
-
-static void finish(void *argument)
+static void examine(void *argument)
 {
-    struct ending *ending = argument;
-    /* This also waits for a fault that another thread is reporting. */
+    const struct exit_facts *facts = argument;
     setup_lock();
     read_options();
     struct driver_verdict verdict = {0};
-    if (!contexts.all.count && tracer_state != TRACER_FORKED)
-        verdict =
-            examine_driver(ending->facts, callbacks_saw_cuda_start() ? CUDA_STARTED : progress);
+    if (!contexts.all.count)
+        verdict = examine_driver(facts, callbacks_saw_cuda_start() ? CUDA_STARTED : progress);
     tracer_lock();
     bool has_verdict = verdict.problem.problem || verdict.ran_untraced;
-    bool was_simulated = ending->facts->simulates_cuda && !recorded()->launches;
+    bool was_simulated = facts->simulates_cuda && !recorded()->launches;
     if ((has_verdict || was_simulated) && !recorder_started())
         start_recording(0);
     if (has_verdict)
         record_verdict(verdict);
     if (was_simulated)
         record_text(EVENT_REMARK, SIMULATOR_REMARK);
-    if (tracer_state == TRACER_TRACING)
-        streams_advance();
-    tracer_state = TRACER_STOPPED;
-    ending->fails = recorder_started() && recorder_finish(ending->facts->status);
     tracer_unlock();
     setup_unlock();
 }
 
-static int last_word(const struct exit_facts *facts)
+static void exit_is_near(const struct exit_facts *facts)
 {
-    struct ending ending = {facts, false};
+    if (!gave_up)
+        through_door(examine, (void *)facts);
+}
+
+struct ending {
+    int status;
+    bool fails;
+};
+
+static void finish(void *argument)
+{
+    struct ending *ending = argument;
+    /* This waits for a fault that another thread is reporting. */
+    setup_lock();
+    tracer_lock();
+    if (tracer_state == TRACER_TRACING)
+        streams_advance();
+    tracer_state = TRACER_STOPPED;
+    ending->fails = recorder_started() && recorder_finish(ending->status);
+    tracer_unlock();
+    setup_unlock();
+}
+
+static int last_word(int status)
+{
+    struct ending ending = {status, false};
     if (!gave_up)
         through_door(finish, &ending);
-    bool succeeded = (facts->status & 0xff) == 0;
+    bool succeeded = (status & 0xff) == 0;
     return succeeded && (ending.fails || gave_up) && tracer_options.error_exitcode
                ? (int)tracer_options.error_exitcode
-               : facts->status;
+               : status;
 }
 
 static void last_word_without_preload(int status, void *unused)
 {
     (void)unused;
-    int final_status = last_word(&(struct exit_facts){.status = status});
+    int final_status = last_word(status);
     if (final_status != status)
         exit(final_status);
 }
@@ -267,8 +281,9 @@ static int serve_cupti(const struct cupti_request *request)
 
 __attribute__((constructor)) static void link_with_preload(void)
 {
-    static const struct tracer_hooks HOOKS = {last_word,    set_label,         count_findings,
-                                              wait_for_gpu, describe_findings, serve_cupti};
+    static const struct tracer_hooks HOOKS = {exit_is_near,   last_word,    set_label,
+                                              count_findings, wait_for_gpu, describe_findings,
+                                              serve_cupti};
     door_install(give_up, fork_let_go_of_parent);
     preload_link *link = (preload_link *)dlsym(RTLD_DEFAULT, PRELOAD_LINK_SYMBOL);
     dlerror();

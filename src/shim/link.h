@@ -47,15 +47,16 @@ struct cupti_request {
 
 /* What libtrace.so knows about a process that is exiting. */
 struct exit_facts {
-    int status;
     bool carries_kernels;
     bool simulates_cuda;      /* Numba is loaded, and told to run kernels on the CPU */
     unsigned program_version; /* of CUDA: 1000 * major, or 0 */
 };
 
 struct tracer_hooks {
+    /* Comes while libraries can still be loaded, and not in a forked child. */
+    void (*exit_is_near)(const struct exit_facts *facts);
     /* Returns the status to exit with. */
-    int (*last_word)(const struct exit_facts *facts);
+    int (*last_word)(int status);
     void (*set_label)(const char *label);
     long (*count_findings)(void);
     void (*wait)(void);

@@ -15,7 +15,6 @@ static const struct tracer_hooks *_Atomic tracer;
 static struct preload_state state;
 static pthread_mutex_t label_lock = PTHREAD_MUTEX_INITIALIZER;
 static char tracer_path[PATH_MAX + sizeof TRACER_FILE];
-static struct exit_facts facts;
 static size_t linked_modules;
 static pid_t first_process;
 
@@ -49,20 +48,22 @@ __attribute__((destructor)) static void prepare_last_word(void)
     if (prepared || getpid() != first_process)
         return;
     prepared = true;
+    struct exit_facts facts = {0};
     find_kernels(linked_modules, &facts);
     facts.simulates_cuda = module_is_loaded("/numba/") && simulator_is_on();
     bool may_be_needed =
         facts.carries_kernels || facts.simulates_cuda || module_is_loaded("/libcuda.so");
     if (may_be_needed && !load_tracer() && !state.had_no_stderr)
         dprintf(STDERR_FILENO, "launchtrace: error[not-traced]: cannot load %s\n", tracer_path);
+    if (tracer)
+        tracer->exit_is_near(&facts);
 }
 
 static void last_word(int status, void *unused)
 {
     (void)unused;
     prepare_last_word();
-    facts.status = status;
-    int final_status = tracer ? tracer->last_word(&facts) : status;
+    int final_status = tracer ? tracer->last_word(status) : status;
     /* glibc carries on with the remaining handlers, and flushes stdio. */
     if (final_status != status)
         exit(final_status);
