@@ -76,7 +76,9 @@ HOSTS = {
 
 
 # Without unwind tables, libunwind guesses, and has to test the addresses that it reads.
-@pytest.mark.parametrize("tables", ["-fasynchronous-unwind-tables", "-fno-asynchronous-unwind-tables"])
+@pytest.mark.parametrize(
+    "tables", ["-fasynchronous-unwind-tables", "-fno-asynchronous-unwind-tables"]
+)
 @pytest.mark.parametrize("name", HOSTS)
 def test_host(product, build_host, name, tables):
     launches, source = HOSTS[name]
