@@ -50,7 +50,10 @@ def locate(setup: Setup) -> None:
     located = Mode().seconds(setup.command, "run", "--locate", "--", *program)
     row("`run --locate`, fault at launch 5,000 of 10,000, both runs", f"{located:.1f} s")
     whole = Mode().seconds("timeout", "--signal=KILL", PATIENCE, "compute-sanitizer", *program)
-    row("compute-sanitizer on the same", f"{whole:.1f} s" if whole < PATIENCE else f"over {PATIENCE} s")
+    row(
+        "compute-sanitizer on the same",
+        f"{whole:.1f} s" if whole < PATIENCE else f"over {PATIENCE} s",
+    )
 
 
 def ten_million(setup: Setup) -> None:
