@@ -18,6 +18,8 @@ static bool is_bad_range(struct failure *failure, const char *side,
 {
     struct finding *finding = failure->finding;
     uint64_t room = pointer->size - (pointer->address - pointer->base);
+    if (pointer->kind == MEMORY_PAGEABLE)
+        return false;
     if (pointer->freed_stack) {
         text_format(&failure->why, "its %s had been freed", side);
         finding_note(finding, pointer->freed_stack, "it was freed here");

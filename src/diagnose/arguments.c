@@ -114,6 +114,8 @@ static void note_freed(struct finding *finding, const char *which,
     finding_note(finding, facts->freed_stack, "%s points into %s of memory that was freed here",
                  which, byte_size(facts->size).text);
     finding_note(finding, facts->allocated_stack, "that memory was allocated here");
+    if (facts->kind == MEMORY_PAGEABLE)
+        finding_note(finding, 0, "the same address is now in ordinary host memory");
 }
 
 static void note_null(struct finding *finding, const char *which, const struct pointer_facts *facts)

@@ -141,11 +141,12 @@ struct pointer_facts memory_describe(uint64_t address, uint64_t sequence)
         return (struct pointer_facts){
             address, found->base, found->size, found->kind, found->device, found->allocated_stack,
             0};
-    if (address && find_mapping(is_ordinary_memory, &address))
-        facts.kind = MEMORY_PAGEABLE;
-    else if (was_freed)
+    if (was_freed)
         facts = (struct pointer_facts){address,           found->base,   found->size,
                                        found->kind,       found->device, found->allocated_stack,
                                        found->freed_stack};
+    /* Both can hold, since malloc may take over a range that the driver has given back. */
+    if (address && find_mapping(is_ordinary_memory, &address))
+        facts.kind = MEMORY_PAGEABLE;
     return facts;
 }

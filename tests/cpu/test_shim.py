@@ -121,6 +121,20 @@ def test_arguments_enter_the_trace_only_with_a_finding(product, build_host):
     assert product.traced(host, "healthy").events("argument") == []
 
 
+@pytest.mark.usefixtures("unsanitized")  # they reserve the stand-in's addresses
+def test_freed_memory_whose_address_the_host_has_taken_over(product, build_host):
+    host = build_host("""#include <sys/mman.h>
+    int main(void) {
+        void *memory = allocate(4096);
+        release(memory);
+        mmap(memory, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+        launch_with("faulty", 0, memory, 0);
+    }""")
+    freed, _, taken = product.traced(host).finding["notes"]
+    assert ("was freed here" in freed["message"], place(freed["stack"])[1]) == (True, 4)
+    assert "now in ordinary host memory" in taken["message"]
+
+
 def test_printf_without_counters_is_unknown_but_counted(product, app):
     traced = product.traced(app, "launch", "printer,9,256", "sync", env={"STANDIN": "no-counters"})
     usage = traced.process["printf"]
