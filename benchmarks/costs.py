@@ -11,7 +11,6 @@ from pathlib import Path
 
 from workers import Mode, Setup, Worker, spread
 
-
 PATIENCE = 30
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from dataclasses import dataclass, field
@@ -23,6 +24,16 @@ def place(stack):
     """The file name and line of a stack's innermost frame of the user's own."""
     frame = next(frame for frame in stack if frame["own"])
     return Path(frame["file"]).name, frame["line"]
+
+
+def describe_threads(pid):
+    debugger = shutil.which("cuda-gdb") or shutil.which("gdb")
+    if not debugger:
+        return "there is no debugger to say where"
+    words = [debugger, "-batch", "-p", str(pid), "-ex", "thread apply all backtrace"]
+    return subprocess.run(
+        ["timeout", "-s", "KILL", "30", *words], capture_output=True, text=True, check=False
+    ).stdout
 
 
 @dataclass
@@ -82,19 +93,18 @@ class Product:
     def new_folder(self):
         return Path(tempfile.mkdtemp(dir=self.scratch))
 
-    def native(self, *command, env=None, timeout=300, **details):
+    def native(self, *command, env=None, timeout=150, **details):
         details.setdefault("cwd", self.scratch)
-        done = subprocess.run(
-            list(map(str, command)),
-            env=self.environment(env),
-            capture_output=True,
-            text=True,
-            errors="surrogateescape",
-            timeout=timeout,
-            check=False,
-            **details,
-        )
-        return Outcome(self, done.returncode, done.stdout, done.stderr)
+        typed = details.pop("input", None)
+        details["stdin"] = None if typed is None else subprocess.PIPE
+        with self.start(*command, env=env, errors="surrogateescape", **details) as process:
+            try:
+                stdout, stderr = process.communicate(typed, timeout)
+            except subprocess.TimeoutExpired:
+                threads = describe_threads(process.pid)
+                process.kill()
+                raise AssertionError(f"{command} hangs:\n{threads}") from None
+        return Outcome(self, process.returncode, stdout, stderr)
 
     def start(self, *command, env=None, **details):
         details = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **details}
