@@ -23,8 +23,8 @@ enum {
            (&(name##_params){__VA_ARGS__}), is_forked() ? CUDA_ERROR_NOT_INITIALIZED : (work))
 
 struct stream {
-    unsigned spin_ms; /* left to run */
     uint32_t *held_slot, held_value;
+    unsigned spin_ms; /* left to run */
 };
 
 void (*_Atomic standin_hook)(CUpti_CallbackDomain, CUpti_CallbackId, const void *);
