@@ -1,5 +1,6 @@
 """Time over native, for launchtrace and its peers."""
 
+import os
 import shutil
 import statistics
 import sys
@@ -56,6 +57,8 @@ class Table:
 
     def take_turns(self, workers: dict[str, Worker], workload: Workload, rounds: int) -> None:
         title, name, size, turns = workload
+        for worker in workers.values():
+            worker.pin(os.sched_getaffinity(0))
         # Warming up is slow, so all do it at once, unless they would not fit in memory together.
         together = (
             [[worker] for worker in workers.values()]
@@ -67,6 +70,10 @@ class Table:
                 worker.ask(name, 0 if name == "gpt2" else size)
             for worker in group:
                 worker.answer()
+        # Cores differ in speed, so a lone thread takes its turn on the same one in every mode.
+        cores = os.sched_getaffinity(0)
+        for worker in workers.values():
+            worker.pin(cores if name == "threads" else {max(cores)})
         order = list(workers)
         for _ in range(rounds * turns):
             order.append(order.pop(0))

@@ -78,6 +78,10 @@ class Worker:
         self.ask(workload, size)
         return self.answer()
 
+    def pin(self, cores: set[int]) -> None:
+        """Applies to the main thread, and to the threads that it starts from now on."""
+        os.sched_setaffinity(self.process.pid, cores)
+
     def finish(self) -> None:
         self.process.communicate()
 

@@ -122,7 +122,8 @@ const struct kind_info KINDS[FINDING_KIND_COUNT] = {
         "Usual causes:\n"
         "\n"
         "- CUPTI is missing, or another tool holds it; `launchtrace doctor` says which\n"
-        "- the trace could not be written or read, or the tracer ran out of memory\n"
+        "- the trace could not be written or read\n"
+        "- the tracer gave up, because memory ran out or its set-up was stuck for 20 seconds\n"
         "- the process ended with launches that are not known to have finished\n"
         "- `launchtrace run` saw no launch; `--allow-no-launches` accepts that\n"},
 };

@@ -113,10 +113,11 @@ static bool first_sight(struct event_log *log, const void *key, size_t size)
 
 static bool repeats_its_site(struct event_log *log, const struct work_event *work)
 {
-    struct logged_shape shape = {work->site, work->grid, work->shared_bytes};
     struct logged_shape *last = &log->last_shapes[work->site % COUNT_OF(log->last_shapes)];
-    bool repeats = memcmp(last, &shape, sizeof shape) == 0;
-    *last = shape;
+    bool repeats = last->site == work->site && dims_are_equal(last->grid, work->grid) &&
+                   last->shared_bytes == work->shared_bytes;
+    if (!repeats)
+        *last = (struct logged_shape){work->site, work->grid, work->shared_bytes};
     return repeats;
 }
 

@@ -18,7 +18,7 @@ struct logged_shape {
 
 /* A zeroed log is ready. */
 struct event_log {
-    struct logged_shape last_shapes[64]; /* by site, modulo their count */
+    struct logged_shape last_shapes[512]; /* by site, modulo their count */
     struct map seen;
     size_t lines;
     ARRAY(union logged_event) history; /* a ring of the last N */

@@ -17,7 +17,7 @@ static void add_launch(struct process_tables *tables, const struct view *view,
         (row->shape_count && catalog_site(view->catalog, work->site)->kind == WORK_GRAPH))
         return;
     for (size_t i = 0; i < row->shape_count; i++)
-        if (memcmp(&row->shapes[i].grid, &work->grid, sizeof work->grid) == 0 &&
+        if (dims_are_equal(row->shapes[i].grid, work->grid) &&
             row->shapes[i].shared_bytes == work->shared_bytes)
             return;
     if (row->shape_count < SHAPES_KEPT)

@@ -26,10 +26,10 @@ static enum cuda_progress progress;
 static _Atomic bool gave_up;
 static char *early_label; /* set before recording starts */
 
-static void give_up(void)
+static void give_up(const char *reason)
 {
     gave_up = true;
-    recorder_give_up();
+    recorder_give_up(reason);
 }
 
 static void read_options(void)
@@ -154,15 +154,14 @@ struct ending {
 static void finish(void *argument)
 {
     struct ending *ending = argument;
-    /* This waits for a fault that another thread is reporting. */
-    setup_lock();
+    fault_lock();
     tracer_lock();
     if (tracer_state == TRACER_TRACING)
         streams_advance();
     tracer_state = TRACER_STOPPED;
     ending->fails = recorder_started() && recorder_finish(ending->status);
     tracer_unlock();
-    setup_unlock();
+    fault_unlock();
 }
 
 static int last_word(int status)

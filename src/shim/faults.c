@@ -47,8 +47,7 @@ static void record_evidence(void)
 void fault_noticed(struct thread *thread, CUcontext handle, int error, uint32_t witness)
 {
     thread->current.met_a_fault = true;
-    /* Other threads that notice wait here, so that none ends the process before the finding. */
-    setup_lock();
+    fault_lock();
     tracer_lock();
     struct context *context = context_find(handle);
     bool is_news = context ? !context->dead : !recorded()->faulted;
@@ -65,5 +64,5 @@ void fault_noticed(struct thread *thread, CUcontext handle, int error, uint32_t 
             context->dead = true;
         tracer_unlock();
     }
-    setup_unlock();
+    fault_unlock();
 }

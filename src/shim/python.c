@@ -15,7 +15,20 @@ enum {
     LONGEST_STRING = 4096,
     LARGEST_LINE_TABLE = 16 << 20,
     STRING_HEADER = 40,
-    TAG_BITS = 7
+    TAG_BITS = 7,
+    REMEMBERED_CODES = 512
+};
+
+struct code_identity {
+    uintptr_t address, file;
+    uint64_t version;
+};
+
+struct fingerprint_memo {
+    struct remembered_code {
+        struct code_identity identity;
+        uint64_t fingerprint;
+    } by_version[REMEMBERED_CODES];
 };
 
 static struct python_runtime python;
@@ -95,6 +108,22 @@ static uint64_t fingerprint_of(uintptr_t address, char *buffer)
     return (hash_string(file, buffer) * 31 + hash_string(name, buffer) + seed) | 1;
 }
 
+/* Hashing names is slow. Python numbers its code objects from 3.12 on, and that number shows that
+ * the object at an address is still the same one. */
+static uint64_t remembered_fingerprint(uintptr_t address, struct fingerprint_memo *memo)
+{
+    const char *code = (const char *)address;
+    if (!code || word_in(code, PYTHON_OBJECT_TYPE) != (uintptr_t)python.code_type)
+        return 0;
+    struct code_identity now = {address, word_in(code, python.layout->code_file),
+                                (uint32_t)int_in(code, python.layout->code_version)};
+    struct remembered_code *known = &memo->by_version[now.version % REMEMBERED_CODES];
+    if (!now.version || known->identity.version != now.version ||
+        known->identity.address != address || known->identity.file != now.file)
+        *known = (struct remembered_code){now, fingerprint_of(address, NULL)};
+    return known->fingerprint;
+}
+
 static void witness(struct python_snapshot *snapshot, uintptr_t address, uint64_t value)
 {
     enum {
@@ -128,7 +157,7 @@ static struct python_frame decode_frame(const char *bytes)
 }
 
 static size_t walk(uintptr_t thread_state, struct python_frame *frames,
-                   struct python_snapshot *snapshot, char *buffer)
+                   struct fingerprint_memo *memo, struct python_snapshot *snapshot, char *buffer)
 {
     const struct python_layout *layout = python.layout;
     uintptr_t next = follow(thread_state + layout->thread_frame, snapshot, buffer);
@@ -153,15 +182,19 @@ static size_t walk(uintptr_t thread_state, struct python_frame *frames,
         if (!layout->code_instructions)
             witness(snapshot, address + layout->frame_code, word_in(bytes, layout->frame_code));
         frames[count] = decode_frame(bytes);
-        frames[count].fingerprint = fingerprint_of(frames[count].code, buffer);
+        frames[count].fingerprint = memo ? remembered_fingerprint(frames[count].code, memo)
+                                         : fingerprint_of(frames[count].code, buffer);
         count += frames[count].fingerprint != 0;
     }
     return count;
 }
 
-size_t python_own_frames(void *thread_state, struct python_frame *frames)
+size_t python_own_frames(void *thread_state, struct python_frame *frames,
+                         struct fingerprint_memo **memo)
 {
-    return walk((uintptr_t)thread_state, frames, NULL, NULL);
+    if (memo && !*memo && python.layout->code_version)
+        *memo = alloc_zeroed(sizeof **memo);
+    return walk((uintptr_t)thread_state, frames, memo ? *memo : NULL, NULL, NULL);
 }
 
 bool python_snapshot_holds(const struct python_snapshot *snapshot)
@@ -176,7 +209,7 @@ bool python_snapshot_take(struct python_snapshot *snapshot, const void *thread_s
 {
     char buffer[LONGEST_STRING];
     snapshot->witness_count = 0;
-    snapshot->count = walk((uintptr_t)thread_state, snapshot->frames, snapshot, buffer);
+    snapshot->count = walk((uintptr_t)thread_state, snapshot->frames, NULL, snapshot, buffer);
     return python_snapshot_holds(snapshot);
 }
 

@@ -28,8 +28,11 @@ char *python_start(void);
 /* This thread's state, or null. */
 void *python_thread_state(void);
 
-/* The calling thread's frames, innermost first. Returns their number. */
-size_t python_own_frames(void *thread_state, struct python_frame *frames);
+/* The calling thread's frames, innermost first. Returns their number. `memo`, unless null, is where
+ * the thread keeps a table that is made on first use, and which the caller frees. */
+struct fingerprint_memo;
+size_t python_own_frames(void *thread_state, struct python_frame *frames,
+                         struct fingerprint_memo **memo);
 
 /* Another thread's frames, as they were last read, and the words that show they still are. */
 struct python_snapshot {

@@ -19,6 +19,7 @@ struct python_layout {
     enum entry_marking marking;
     size_t code_file, code_name, code_first_line, code_line_table;
     size_t code_instructions; /* 0 where a frame holds an index instead of a pointer */
+    size_t code_version;      /* 0 where code objects are not numbered */
     size_t ascii_text, compact_text;
 };
 

@@ -21,6 +21,7 @@ static struct recorder {
     uint64_t start;
     struct diagnosis diagnosis;
     struct map strings, sites; /* to their ids */
+    uint32_t last_sites[4096]; /* by stack, modulo their count */
     char *trace_problem;       /* not yet recorded */
 } recorder;
 
@@ -102,14 +103,25 @@ uint32_t record_string(const char *text)
     return *id;
 }
 
+static bool sites_are_equal(const struct site *a, const struct site *b)
+{
+    return a->stack == b->stack && a->kernel == b->kernel && a->kind == b->kind &&
+           a->flags == b->flags && dims_are_equal(a->block, b->block) &&
+           dims_are_equal(a->cluster, b->cluster);
+}
+
 uint32_t record_site(const struct site *site)
 {
+    /* Most stacks only ever have one site. */
+    uint32_t *last = &recorder.last_sites[site->stack % COUNT_OF(recorder.last_sites)];
+    if (*last && sites_are_equal(site, catalog_site(&recorder.diagnosis.catalog, *last)))
+        return *last;
     uint32_t *id = MAP_INSERT(&recorder.sites, *site, uint32_t);
     if (!*id) {
         *id = NEXT_ID(sites);
         record(&(struct site_event){EVENT_HEAD(EVENT_SITE, site_event), *id, *site}.head);
     }
-    return *id;
+    return *last = *id;
 }
 
 void record_text(enum event_type type, const char *text)
@@ -186,15 +198,17 @@ bool recorder_finish(int status)
     return live_log_summary();
 }
 
-void recorder_give_up(void)
+void recorder_give_up(const char *reason)
 {
     if (recorder.finished)
         return;
     recorder.finished = true;
     trace_file_abandon();
     gate_tell(GATE_TRACE_LOST);
-    live_log_write("launchtrace: error[not-traced]: the tracer ran out of memory, and the program "
-                   "goes on without it\n");
+    char line[256];
+    snprintf(line, sizeof line,
+             "launchtrace: error[not-traced]: %s, and the program goes on without it\n", reason);
+    live_log_write(line);
 }
 
 void recorder_forget(void)

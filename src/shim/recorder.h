@@ -12,7 +12,7 @@ bool recorder_started(void);
 bool recorder_finish(int status);
 
 /* Marks the trace as abandoned and says so, without allocating. */
-void recorder_give_up(void);
+void recorder_give_up(const char *reason);
 
 /* In a forked child: lets go of the parent's trace. */
 void recorder_forget(void);

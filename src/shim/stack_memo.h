@@ -13,6 +13,7 @@
 struct known_stack {
     size_t depth;
     uint64_t *addresses;
+    uint32_t number; /* the same in every thread; 0 until the stack is recorded */
     /* The last definition of it, where it had no Python frames. */
     const char *function;
     uint32_t id;

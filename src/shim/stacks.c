@@ -8,8 +8,9 @@
 
 #include <string.h>
 
-static struct map stack_ids;     /* a raw stack's key -> id */
-static struct map python_places; /* struct python_frame -> address */
+static struct map native_numbers; /* native addresses -> a number that is never used again */
+static struct map stack_ids;      /* a raw stack's key -> id */
+static struct map python_places;  /* struct python_frame -> address */
 
 static bool is_waiting_in_backward(const struct python_snapshot *snapshot)
 {
@@ -41,11 +42,12 @@ static void find_waiting_thread(struct python_snapshot *snapshot)
         snapshot->count = 0;
 }
 
-static size_t capture_python(struct raw_stack *stack, struct thread *thread,
-                             struct python_frame *frames)
+static size_t capture_python(struct raw_stack *stack, struct thread *thread)
 {
+    struct python_frame *frames = stack->key.python;
     void *state = python_thread_state();
-    size_t count = state ? python_own_frames(state, frames) : 0;
+    size_t count =
+        state ? python_own_frames(state, frames, thread ? &thread->fingerprints : NULL) : 0;
     stack->python_is_live = count > 0;
     if (!thread)
         return count;
@@ -59,7 +61,7 @@ static size_t capture_python(struct raw_stack *stack, struct thread *thread,
         find_waiting_thread(thread->waited_for);
     count = thread->waited_for->count;
     memcpy(frames, thread->waited_for->frames, count * sizeof *frames);
-    stack->head.flags |= count ? STACK_WAITING_PYTHON : 0;
+    stack->key.flags |= count ? STACK_WAITING_PYTHON : 0;
     return count;
 }
 
@@ -92,9 +94,9 @@ __attribute__((noinline)) static size_t capture_native(struct raw_stack *stack,
     if (stack->known)
         return stack->known->depth;
     loader_lock();
-    int depth = UNWIND((void **)stack->words, MOST_NATIVE_FRAMES);
+    int depth = UNWIND((void **)stack->native, MOST_NATIVE_FRAMES);
     if (memo && depth > 0)
-        stack_memo_learn(memo, anchor, stack->words, (size_t)depth);
+        stack_memo_learn(memo, anchor, stack->native, (size_t)depth);
     loader_unlock();
     return depth > 0 ? (size_t)depth : 0;
 }
@@ -103,16 +105,14 @@ void stack_capture(struct raw_stack *stack, struct thread *thread, const char *f
                    uint64_t now)
 {
     stack->generation = generation_for(thread, now);
-    size_t depth = capture_native(stack, thread ? &thread->stacks : NULL);
+    stack->native_count = capture_native(stack, thread ? &thread->stacks : NULL);
     if (!stack->known)
         stack->generation = generation_for(NULL, now);
-    stack->head.function = function;
-    stack->head.flags = 0;
-    stack->head.native_count = (uint16_t)depth;
-    stack->head.python_count =
-        (uint16_t)capture_python(stack, thread, (struct python_frame *)(stack->words + depth));
-    if (depth == MOST_NATIVE_FRAMES || stack->head.python_count == MOST_PYTHON_FRAMES)
-        stack->head.flags |= STACK_CUT;
+    stack->key.function = function;
+    stack->key.flags = 0;
+    stack->python_count = capture_python(stack, thread);
+    if (stack->native_count == MOST_NATIVE_FRAMES || stack->python_count == MOST_PYTHON_FRAMES)
+        stack->key.flags |= STACK_CUT;
 }
 
 /* Python's names are copied when first seen, since its code objects do not last. */
@@ -137,52 +137,72 @@ static uint64_t python_address(struct python_frame frame, bool is_live)
     return *address | entry;
 }
 
+static const uint64_t *native_addresses(const struct raw_stack *stack)
+{
+    return stack->known ? stack->known->addresses : stack->native;
+}
+
 static uint32_t record_stack(const struct raw_stack *stack)
 {
-    size_t native = stack->head.native_count, depth = native + stack->head.python_count;
+    size_t native = stack->native_count, depth = native + stack->python_count;
     size_t size = sizeof(struct stack_event) + depth * sizeof(uint64_t);
     struct stack_event *event = alloc_zeroed(size);
     /* A return address may already belong to the next source line. */
     for (size_t i = 0; i < native; i++)
-        event->addresses[i] = modules_portable_address(stack->words[i] - 1);
-    const struct python_frame *frames = (const struct python_frame *)(stack->words + native);
+        event->addresses[i] = modules_portable_address(native_addresses(stack)[i] - 1);
     for (size_t i = native; i < depth; i++)
-        event->addresses[i] = python_address(frames[i - native], stack->python_is_live);
+        event->addresses[i] = python_address(stack->key.python[i - native], stack->python_is_live);
     event->head = (struct event){EVENT_STACK, (uint16_t)(size / EVENT_WORD)};
-    event->function = record_string(stack->head.function);
-    event->flags = stack->head.flags;
+    event->function = record_string(stack->key.function);
+    event->flags = stack->key.flags;
     uint32_t id = event->id = NEXT_ID(stacks);
     record(&event->head);
     free(event);
     return id;
 }
 
+/* Needs the lock, and lets go of it meanwhile. */
+static void refresh_modules(uint64_t generation)
+{
+    tracer_unlock();
+    loader_lock();
+    tracer_lock();
+    if (modules_refresh(generation)) {
+        map_clear(&native_numbers);
+        map_clear(&stack_ids);
+    }
+    loader_unlock();
+}
+
+static uint32_t native_number(const struct raw_stack *stack)
+{
+    static uint32_t last_number;
+    if (stack->known && stack->known->number)
+        return stack->known->number;
+    uint32_t *number = map_insert(&native_numbers, native_addresses(stack),
+                                  stack->native_count * sizeof(uint64_t), sizeof *number);
+    if (!*number)
+        *number = ++last_number;
+    if (stack->known)
+        stack->known->number = *number;
+    return *number;
+}
+
 uint32_t stack_record_and_lock(struct raw_stack *stack)
 {
-    struct known_stack *known = stack->known;
-    bool is_native = !stack->head.python_count;
-    if (known && is_native && known->function == stack->head.function) {
-        tracer_lock();
-        return known->id;
-    }
-    if (known)
-        memcpy(stack->words, known->addresses, known->depth * sizeof stack->words[0]);
+    struct known_stack *known = stack->python_count ? NULL : stack->known;
     tracer_lock();
-    if (!modules_are_current(stack->generation)) {
-        tracer_unlock();
-        loader_lock();
-        tracer_lock();
-        if (modules_refresh(stack->generation))
-            map_clear(&stack_ids);
-        loader_unlock();
-    }
-    size_t size = sizeof stack->head + stack->head.native_count * sizeof(uint64_t) +
-                  stack->head.python_count * sizeof(struct python_frame);
-    uint32_t *id = map_insert(&stack_ids, &stack->head, size, sizeof *id);
+    if (known && known->function == stack->key.function)
+        return known->id;
+    if (!modules_are_current(stack->generation))
+        refresh_modules(stack->generation);
+    stack->key.native = native_number(stack);
+    size_t size = (size_t)((char *)&stack->key.python[stack->python_count] - (char *)&stack->key);
+    uint32_t *id = map_insert(&stack_ids, &stack->key, size, sizeof *id);
     if (!*id)
         *id = record_stack(stack);
-    if (known && is_native) {
-        known->function = stack->head.function;
+    if (known) {
+        known->function = stack->key.function;
         known->id = *id;
     }
     return *id;
@@ -190,6 +210,6 @@ uint32_t stack_record_and_lock(struct raw_stack *stack)
 
 void stacks_forget(void)
 {
-    stack_ids = python_places = (struct map){0};
+    native_numbers = stack_ids = python_places = (struct map){0};
     modules_forget();
 }

@@ -10,14 +10,17 @@ enum {
 struct raw_stack {
     uint64_t generation;       /* of the loaded modules */
     struct known_stack *known; /* if not null, it holds the native addresses */
-    bool python_is_live;       /* its Python frames are still on the calling thread's stack */
-    /* From here on it is a key, as far as it is filled. */
+    size_t native_count;
+    uint64_t native[MOST_NATIVE_FRAMES];
+    size_t python_count;
+    bool python_is_live; /* its Python frames are still on the calling thread's stack */
+    /* It ends with the last Python frame. */
     struct {
-        uint16_t native_count, python_count;
-        uint32_t flags;
         const char *function;
-    } head;
-    uint64_t words[MOST_NATIVE_FRAMES + MOST_PYTHON_FRAMES * sizeof(struct python_frame) / 8];
+        uint32_t flags;
+        uint32_t native; /* numbers the native addresses, once the stack is recorded */
+        struct python_frame python[MOST_PYTHON_FRAMES];
+    } key;
 };
 
 struct thread;

@@ -22,6 +22,7 @@ static void retire(void *unused)
         streams_thread_ended(self->id);
         free(self->missing_kernel);
         free(self->waited_for);
+        free(self->fingerprints);
         stack_memo_clear(&self->stacks);
         map_remove(&threads, self);
         self = NULL;

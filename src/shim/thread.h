@@ -52,6 +52,7 @@ struct thread {
     struct stream_point event_point;
 
     struct stack_memo stacks;
+    struct fingerprint_memo *fingerprints;
     uint64_t generation, generation_time; /* of the loaded modules, when last asked */
 
     char *missing_kernel; /* the name that the runtime has just failed to find */

@@ -5,6 +5,7 @@
  * nanoseconds since the process event. docs/trace-format.md says which changes are compatible. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* These numbers are stored: never reuse or reorder them. */
@@ -81,6 +82,11 @@ enum {
 struct dim {
     uint32_t x, y, z;
 };
+
+static inline bool dims_are_equal(struct dim a, struct dim b)
+{
+    return a.x == b.x && a.y == b.y && a.z == b.z;
+}
 
 /* The application's CUDA call during which something was observed. */
 struct call {

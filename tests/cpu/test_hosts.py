@@ -126,6 +126,13 @@ def test_fork_in_the_middle_of_launches(product, build_host):
     assert (traced.status, len(traced.report["processes"])) == (0, 1)
 
 
+@pytest.mark.usefixtures("unsanitized")  # giving up abandons memory
+def test_a_driver_that_makes_the_set_up_wait_for_a_waiting_thread(product, app):
+    gated = product.gated(app, "threads", 4, "say", "done", env={"STANDIN": "stuck-registration"})
+    assert (gated.status, gated.stdout, gated.kinds) == (1, "done\n", ["not-traced"])
+    assert "set-up is stuck in another thread" in gated.stderr
+
+
 def test_a_forked_child_that_uses_cuda(product, build_host):
     host = build_host("""int main(void) {
         launch("a", 1, 1, 0);

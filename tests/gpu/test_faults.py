@@ -29,6 +29,14 @@ def test_seeded_trial(product, seed, record_property):
         assert len(suspects) <= streams
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_crowd_of_threads_races_through_set_up_loading_and_a_fault(product, seed):
+    program = product.build / "tests/gpu/programs/crowd"
+    traced = product.traced(program, seed, 12, 2, 600, "fault", log="findings")
+    assert (traced.status, traced.stdout) == (0, "cudaSuccess\ncudaErrorLaunchFailure\n")
+    assert [2, 1, 1] in [launch["grid"] for launch in traced.finding["launches"]], traced.stderr
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_without_markers_the_culprit_is_among_the_suspects(product, seed):
     assert trial(product, seed, 2, 2, markers="off")

@@ -32,7 +32,7 @@ void (*_Atomic standin_hook)(CUpti_CallbackDomain, CUpti_CallbackId, const void 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct stream streams[STREAMS];
 static _Atomic int spinning, fault, noticed_fault;
-static _Atomic bool forked;
+static _Atomic bool forked, has_launched;
 static size_t printf_capacity = 512 << 10;
 static uint64_t *counters, written, printed;
 static char context;
@@ -138,6 +138,7 @@ static CUresult run(const char *kernel, unsigned grid, unsigned block, struct st
     if (noticed_fault || !grid)
         return noticed_fault ? (CUresult)noticed_fault : CUDA_ERROR_INVALID_VALUE;
     pthread_t thread;
+    has_launched = true;
     pthread_mutex_lock(&lock);
     if (strstr(kernel, "faulty"))
         fault = CUDA_ERROR_ILLEGAL_ADDRESS;
@@ -306,6 +307,8 @@ CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOff
 
 CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned Flags)
 {
+    while (standin_has("stuck-registration") && !has_launched)
+        usleep(1000);
     return standin_has("no-markers") ? CUDA_ERROR_NOT_SUPPORTED : CUDA_SUCCESS;
 }
 

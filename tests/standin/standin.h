@@ -5,7 +5,8 @@
  * each thread, "spinner" runs for grid.x milliseconds, and any other finishes at once.
  *
  * STANDIN in the environment may hold these words:
- *   old-driver, no-device, cupti-taken, no-markers, no-counters, no-context-events */
+ *   old-driver, no-device, cupti-taken, no-markers, no-counters, no-context-events,
+ *   stuck-registration (pinning memory waits until another thread has launched) */
 #pragma once
 
 #include <stdint.h>

@@ -60,7 +60,8 @@ int main(int, char **words)
         threads.emplace_back([&, index, seed = random()] {
             std::mt19937 own(seed);
             cudaEvent_t event;
-            cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
+            if (cudaEventCreateWithFlags(&event, cudaEventDisableTiming) != cudaSuccess)
+                return;
             for (int id = index * LAUNCHES_A_THREAD + 1; id <= (index + 1) * LAUNCHES_A_THREAD;
                  id++) {
                 cudaStream_t stream = streams[own() % stream_count];
