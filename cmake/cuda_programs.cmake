@@ -18,6 +18,7 @@ else()
   set(BUILD_CUDA_PROGRAMS ON)
 endif()
 
+# Further arguments are the source's headers.
 # A source's "// build: FLAGS" line adds flags, and "// needs: sm_NN" raises its architecture.
 function(add_cuda_program source)
   cmake_path(GET source STEM name)
@@ -38,6 +39,7 @@ function(add_cuda_program source)
             -Xcompiler -Wall,-fdebug-prefix-map=${PROJECT_SOURCE_DIR}=.
             $<$<BOOL:${LAUNCHTRACE_WERROR}>:--Werror=all-warnings>
             ${relative} ${flags} -o ${CMAKE_CURRENT_BINARY_DIR}/${name}
-    DEPENDS ${source} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMAND_EXPAND_LISTS VERBATIM)
+    DEPENDS ${source} ${ARGN}
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMAND_EXPAND_LISTS VERBATIM)
   add_custom_target(cuda_${name} ALL DEPENDS ${name})
 endfunction()

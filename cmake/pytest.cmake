@@ -6,4 +6,8 @@ function(add_pytest name selection)
     COMMAND ${PYTEST} -q -rs --build-dir=${PROJECT_BINARY_DIR} "tests/${selection}" ${ARGN})
   set_tests_properties(${name} PROPERTIES
     SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped(, [0-9]+ deselected)? in " TIMEOUT 1800)
+  # The driver can lose a fault while other processes fault on the same GPU.
+  if(selection MATCHES "^gpu")
+    set_tests_properties(${name} PROPERTIES RESOURCE_LOCK gpu)
+  endif()
 endfunction()

@@ -33,7 +33,7 @@ class Shim:
     def describe_findings(self, first: int) -> str:
         address = self._process.launchtrace_describe_v1(ctypes.c_long(first))
         if not address:
-            return "launchtrace: error[not-traced]: the tracer ran out of memory\n"
+            return "launchtrace: error[not-traced]: the tracer gave up, and its log says why\n"
         text = ctypes.string_at(address).decode(errors="replace")
         self._process.free(ctypes.c_void_p(address))
         return text

@@ -1,6 +1,7 @@
 /* Allocation that never returns null, so that callers need no failure path of their own. */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 
 /* The handler must not return. The default prints a message and exits, which suits a command;
@@ -13,3 +14,5 @@ __attribute__((returns_nonnull)) void *alloc_zeroed(size_t size);
 __attribute__((returns_nonnull)) void *alloc_resized(void *old, size_t size);
 __attribute__((returns_nonnull)) char *alloc_string(const char *text);
 __attribute__((returns_nonnull, format(printf, 1, 2))) char *alloc_format(const char *format, ...);
+__attribute__((returns_nonnull, format(printf, 1, 0))) char *alloc_format_list(const char *format,
+                                                                               va_list arguments);

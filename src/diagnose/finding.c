@@ -1,17 +1,13 @@
 #include "diagnose/finding.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 
 void finding_note(struct finding *finding, uint32_t stack, const char *format, ...)
 {
-    char *message = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&message, format, arguments);
+    char *message = alloc_format_list(format, arguments);
     va_end(arguments);
-    if (length < 0)
-        alloc_failed();
     ARRAY_APPEND(&finding->notes, (struct note){message, stack});
 }
 

@@ -201,8 +201,7 @@ static bool gpu_has_no_clusters(const struct launch *launch, struct verdict *ver
 static bool cluster_is_not_the_compiled_one(const struct launch *launch, struct verdict *verdict)
 {
     struct dim given = launch->cluster, compiled = launch->kernel->compiled_cluster;
-    if (!volume(compiled) ||
-        (given.x == compiled.x && given.y == compiled.y && given.z == compiled.z))
+    if (!volume(compiled) || dims_are_equal(given, compiled))
         return false;
     text_format(&verdict->why, "its cluster is (%u,%u,%u), and its __cluster_dims__ are (%u,%u,%u)",
                 given.x, given.y, given.z, compiled.x, compiled.y, compiled.z);
@@ -316,7 +315,7 @@ static void describe(struct diagnosis *diagnosis, struct finding *finding,
 void rule_launch_rejected(struct diagnosis *diagnosis, const void *event)
 {
     const struct refusal_event *refusal = event;
-    if (refusal_is_missing_image(refusal))
+    if (error_is_missing_image(refusal->error))
         return;
     const struct site *site = catalog_site(&diagnosis->catalog, refusal->launch.site);
     struct launch launch = {

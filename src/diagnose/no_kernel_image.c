@@ -1,11 +1,6 @@
 /* no-kernel-image: the binary has no code that this GPU and driver can use. */
 #include "diagnose/rules.h"
 
-bool refusal_is_missing_image(const struct refusal_event *refusal)
-{
-    return refusal->error == ERROR_NO_IMAGE || refusal->error == ERROR_PTX_TOO_NEW;
-}
-
 static void describe(const struct catalog *catalog, struct finding *finding,
                      const struct refusal_event *refusal)
 {
@@ -35,7 +30,7 @@ static void describe(const struct catalog *catalog, struct finding *finding,
 void rule_no_kernel_image(struct diagnosis *diagnosis, const void *event)
 {
     const struct refusal_event *refusal = event;
-    if (!refusal_is_missing_image(refusal))
+    if (!error_is_missing_image(refusal->error))
         return;
     const struct catalog *catalog = &diagnosis->catalog;
     struct finding *finding =

@@ -27,8 +27,6 @@ bool explain_arguments(struct diagnosis *diagnosis, struct finding *finding);
 /* Replaces each suspect graph replay by those of its nodes that could be running. */
 void expand_graphs(struct diagnosis *diagnosis, struct finding *finding);
 
-bool refusal_is_missing_image(const struct refusal_event *refusal);
-
 typedef void rule(struct diagnosis *diagnosis, const void *event);
 
 rule rule_launch_rejected, rule_no_kernel_image;

@@ -5,13 +5,13 @@
 #include "shim/door.h"
 #include "shim/driver.h"
 #include "shim/driver_output.h"
-#include "shim/exit.h"
 #include "shim/failures.h"
 #include "shim/fork.h"
 #include "shim/live_log.h"
 #include "shim/no_driver.h"
 #include "shim/python.h"
 #include "shim/recorder.h"
+#include "shim/requests.h"
 #include "shim/streams.h"
 #include "shim/unwinder.h"
 #include "shim/work.h"
@@ -23,14 +23,6 @@
 static const struct preload_state *preload; /* null under injection alone */
 static struct text option_problems;
 static enum cuda_progress progress;
-static _Atomic bool gave_up;
-static char *early_label; /* set before recording starts */
-
-static void give_up(const char *reason)
-{
-    gave_up = true;
-    recorder_give_up(reason);
-}
 
 static void read_options(void)
 {
@@ -67,8 +59,7 @@ static void start_recording(uint32_t flags)
     recorder_start(flags | (may_be_under_mps() ? PROCESS_UNDER_MPS : 0));
     if (option_problems.length)
         live_log_write(option_problems.bytes);
-    if (early_label && *early_label)
-        record_text(EVENT_LABEL, early_label);
+    requests_record_early_label();
 }
 
 static void start_tracing(void *unused)
@@ -96,7 +87,7 @@ static void start_tracing(void *unused)
     else if (python_note)
         record_text(EVENT_REMARK, python_note);
     progress = problem ? CUDA_STARTED : CUDA_FAILED_TO_START;
-    tracer_state = problem || gave_up ? TRACER_STOPPED : TRACER_TRACING;
+    tracer_state = problem || tracer_gave_up ? TRACER_STOPPED : TRACER_TRACING;
     tracer_unlock();
     setup_unlock();
     free(problem);
@@ -142,7 +133,7 @@ static void examine(void *argument)
 
 static void exit_is_near(const struct exit_facts *facts)
 {
-    if (!gave_up)
+    if (!tracer_gave_up)
         through_door(examine, (void *)facts);
 }
 
@@ -167,10 +158,10 @@ static void finish(void *argument)
 static int last_word(int status)
 {
     struct ending ending = {status, false};
-    if (!gave_up)
+    if (!tracer_gave_up)
         through_door(finish, &ending);
     bool succeeded = (status & 0xff) == 0;
-    return succeeded && (ending.fails || gave_up) && tracer_options.error_exitcode
+    return succeeded && (ending.fails || tracer_gave_up) && tracer_options.error_exitcode
                ? (int)tracer_options.error_exitcode
                : status;
 }
@@ -196,98 +187,16 @@ int InitializeInjection(void)
     return 1;
 }
 
-/* ---- What libtrace.so asks for ---- */
-
-static void apply_label(void *label)
-{
-    tracer_lock();
-    if (recorder_started()) {
-        record_text(EVENT_LABEL, label && *(char *)label ? label : NULL);
-    } else {
-        free(early_label);
-        early_label = label ? alloc_string(label) : NULL;
-    }
-    tracer_unlock();
-}
-
-static void set_label(const char *label)
-{
-    if (!gave_up)
-        through_door(apply_label, (void *)label);
-}
-
-struct query {
-    long first, count;
-    char *text;
-};
-
-static void answer(void *argument)
-{
-    struct query *query = argument;
-    tracer_lock();
-    query->count = live_log_count();
-    query->text = query->first >= 0 ? live_log_describe(query->first) : NULL;
-    tracer_unlock();
-}
-
-static long count_findings(void)
-{
-    struct query query = {.first = -1};
-    through_door(answer, &query);
-    return query.count + gave_up;
-}
-
-static char *describe_findings(long first)
-{
-    struct query query = {.first = first};
-    if (!gave_up)
-        through_door(answer, &query);
-    return query.text;
-}
-
-static void wait_job(void *unused)
-{
-    (void)unused;
-    wait_on_request();
-}
-
-static void wait_for_gpu(void)
-{
-    if (tracer_state == TRACER_TRACING)
-        through_door(wait_job, NULL);
-}
-
-struct cupti_job {
-    const struct cupti_request *request;
-    int result;
-};
-
-static void serve(void *argument)
-{
-    struct cupti_job *job = argument;
-    setup_lock();
-    job->result = subscription_serve(job->request);
-    setup_unlock();
-}
-
-static int serve_cupti(const struct cupti_request *request)
-{
-    struct cupti_job job = {request, -1};
-    if (!inside_tracer())
-        through_door(serve, &job);
-    return job.result;
-}
-
 __attribute__((constructor)) static void link_with_preload(void)
 {
-    static const struct tracer_hooks HOOKS = {exit_is_near,   last_word,    set_label,
-                                              count_findings, wait_for_gpu, describe_findings,
-                                              serve_cupti};
-    door_install(give_up, fork_let_go_of_parent);
+    static const struct tracer_hooks HOOKS = {
+        exit_is_near, last_word,           request_label, request_finding_count,
+        request_wait, request_description, request_cupti};
+    door_install(recorder_give_up, fork_let_go_of_parent);
     preload_link *link = (preload_link *)dlsym(RTLD_DEFAULT, PRELOAD_LINK_SYMBOL);
     dlerror();
     preload = link ? link(&HOOKS) : NULL;
-    early_label = preload ? preload->label : NULL;
+    requests_adopt_label(preload ? preload->label : NULL);
     if (preload && preload->had_no_stderr)
         live_log_avoid_stderr();
 }

@@ -7,6 +7,7 @@
 #include <setjmp.h>
 
 _Atomic enum tracer_state tracer_state;
+_Atomic bool tracer_gave_up;
 struct options tracer_options;
 
 static void (*on_giving_up)(const char *reason);
@@ -20,6 +21,7 @@ bool inside_tracer(void)
 static _Noreturn void leave_job(const char *reason)
 {
     tracer_lock_unless_held();
+    tracer_gave_up = true;
     on_giving_up(reason);
     tracer_state = TRACER_STOPPED;
     locks_release();

@@ -15,6 +15,7 @@ enum tracer_state {
 };
 
 extern _Atomic enum tracer_state tracer_state;
+extern _Atomic bool tracer_gave_up; /* and its state is not to be touched again */
 
 /* Set once, before tracing starts. */
 extern struct options tracer_options;

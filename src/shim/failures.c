@@ -38,14 +38,9 @@ void failures_listen_to_driver(void)
     driver.cuLogsRegisterCallback(on_driver_log, NULL, &handle);
 }
 
-static bool is_missing_image(int error)
-{
-    return error == ERROR_NO_IMAGE || error == ERROR_PTX_TOO_NEW;
-}
-
 static void after_looking_up(struct thread *thread, const struct cuda_call *call)
 {
-    if (is_missing_image(call->error)) {
+    if (error_is_missing_image(call->error)) {
         free(thread->missing_kernel);
         thread->missing_kernel = peek_name(call->request.name);
     }
@@ -131,7 +126,7 @@ static uint32_t family_of(const struct cuda_call *call, const struct cuda_call *
     bool is_late_free =
         call->api->family == API_FREE && (call->error == CUDA_ERROR_INVALID_CONTEXT ||
                                           call->error == CUDA_ERROR_CONTEXT_IS_DESTROYED);
-    if (is_late_free || (is_missing_image(call->error) && call->api->family == API_ATTRIBUTE))
+    if (is_late_free || (error_is_missing_image(call->error) && call->api->family == API_ATTRIBUTE))
         return API_OTHER;
     return cause->request.family ? cause->request.family : call->api->family;
 }

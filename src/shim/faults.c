@@ -7,7 +7,6 @@
 #include "shim/recorder.h"
 #include "shim/streams.h"
 #include "shim/thread.h"
-#include "shim/work.h"
 #include "trace/errors.h"
 
 #include <unistd.h>
@@ -18,12 +17,20 @@ enum {
     MOST_SUSPECTS_WITH_ARGUMENTS = 64
 };
 
+static bool a_call_is_under_way(void)
+{
+    MAP_FOR_EACH (struct stream, stream, &streams)
+        if (stream->calls)
+            return true;
+    return false;
+}
+
 /* The culprit's own call may not have returned yet, and a driver thread may still be printing an
  * assert's message. Needs the lock, and lets go of it meanwhile. */
 static void wait_for_evidence(int error)
 {
     for (int step = 0; step < PATIENCE_STEPS; step++) {
-        if (!work_calls_under_way() && (error != ERROR_ASSERT || recorded()->evidence.asserts))
+        if (!a_call_is_under_way() && (error != ERROR_ASSERT || recorded()->evidence.asserts))
             return;
         tracer_unlock();
         usleep(STEP_US);

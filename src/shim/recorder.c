@@ -1,5 +1,6 @@
 #include "shim/recorder.h"
 
+#include "base/clock.h"
 #include "shim/door.h"
 #include "shim/gate.h"
 #include "shim/live_log.h"
@@ -8,7 +9,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -24,13 +24,6 @@ static struct recorder {
     uint32_t last_sites[4096]; /* by stack, modulo their count */
     char *trace_problem;       /* not yet recorded */
 } recorder;
-
-static uint64_t clock_now(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
 
 uint64_t recorder_time(void)
 {

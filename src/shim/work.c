@@ -26,7 +26,6 @@ enum {
 };
 
 static uint64_t last_sequence, last_launch_number;
-static size_t calls_under_way;
 static bool launches_block;
 static ARRAY(uint8_t) site_runs; /* by site, up to PROVEN_AFTER */
 
@@ -46,11 +45,6 @@ uint64_t work_next_launch_number(void)
     return ++last_launch_number;
 }
 
-size_t work_calls_under_way(void)
-{
-    return calls_under_way;
-}
-
 struct site work_site(const struct request *request, uint32_t kernel, uint32_t stack)
 {
     return (struct site){request->work, request->flags, kernel,
@@ -66,7 +60,6 @@ static void before_submitting(struct thread *thread, const struct cuda_call *cal
         if (!captured)
             stream_note_implicit_order(stream);
         stream->calls++;
-        calls_under_way++;
         bool keeps_overlap =
             (call->request.flags & SITE_OVERLAPS) && stream->unmarked < LONGEST_UNMARKED_CHAIN;
         if (stream->marker_queued < stream->marker_wanted && !captured && !keeps_overlap)
@@ -229,7 +222,6 @@ static void after_submitting(struct thread *thread, const struct cuda_call *call
 
     int error = call->error;
     uint32_t witness = error ? witness_for(thread, call) : WITNESS_LAUNCH_WAIT;
-    calls_under_way--;
     if (may_wait && !error && tracer_options.sync_each_launch && !captures_are_active())
         error = wait_for_launch(stream);
     CUcontext context = stream->context->handle;

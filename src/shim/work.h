@@ -6,7 +6,6 @@
 /* These need the lock. */
 uint64_t work_last_sequence(void);
 uint64_t work_next_launch_number(void);
-size_t work_calls_under_way(void);
 
 struct site work_site(const struct request *request, uint32_t kernel, uint32_t stack);
 

@@ -7,10 +7,8 @@
 #include <stdbool.h>
 
 enum error_code {
-    ERROR_OUT_OF_MEMORY = 2,
     ERROR_NOT_INITIALISED = 3,
     ERROR_UNLOADING = 4,
-    ERROR_INVALID_DEVICE_FUNCTION = 98,
     ERROR_NO_IMAGE = 209,
     ERROR_PTX_TOO_NEW = 222,
     ERROR_NOT_READY = 600,
@@ -18,7 +16,6 @@ enum error_code {
     ERROR_OUT_OF_RESOURCES = 701,
     ERROR_ASSERT = 710,
     ERROR_HARDWARE_STACK = 714,
-    ERROR_MISALIGNED = 716,
 };
 
 enum error_class {
@@ -37,4 +34,9 @@ const char *error_deed(int code);
 static inline bool error_kills_context(int code)
 {
     return code != 0 && error_class(code) != ERROR_PLAIN;
+}
+
+static inline bool error_is_missing_image(int code)
+{
+    return code == ERROR_NO_IMAGE || code == ERROR_PTX_TOO_NEW;
 }

@@ -3,7 +3,7 @@
 import pytest
 from support.product import ROOT, line_of, place
 
-SOURCE = ROOT / "tests/gpu/programs/scenarios.cu"
+SOURCE = ROOT / "tests/gpu/programs/scenes/graphs.cuh"
 
 
 def kernels(finding):

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from support.product import ROOT, line_of, place
 
-SOURCE = ROOT / "tests/gpu/programs/scenarios.cu"
+SOURCE = ROOT / "tests/gpu/programs/scenes/faults.cuh"
 
 PROJECT = """
 cmake_minimum_required(VERSION 3.22)
@@ -63,7 +63,7 @@ def test_locate_finds_the_line_at_launch_5000_of_10000(product, scenarios):
     gated = product.gated("--locate", "--", scenarios, "one_of_many")
     assert gated.finding["launches"][0]["number"] == 5000
     assert "--launch-skip 4999 --launch-count 1" in gated.finding["help"]
-    assert f"scenarios.cu:{line_of(SOURCE, '*target = amount')}" in gated.stderr
+    assert f"{SOURCE.name}:{line_of(SOURCE, '*target = amount')}" in gated.stderr
     assert "by thread (" in gated.stderr
 
 

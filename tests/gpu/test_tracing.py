@@ -48,7 +48,7 @@ def test_the_pending_error_is_untouched(product, scenarios):
 
 @pytest.mark.parametrize("options", [{}, {"sync_each_launch": "on"}])
 def test_many_threads_while_another_captures(product, scenarios, options):
-    traced = product.traced(scenarios, "crowd", 8, 2000, **options)
+    traced = product.traced(scenarios, "threads_beside_a_capture", 8, 2000, **options)
     assert (traced.stdout, traced.findings) == ("16000\n", [])
     assert traced.process["launches"] == 16001
 
@@ -136,14 +136,14 @@ def test_findings_survive_the_trace_limit(product, scenarios):
 
 
 def test_a_hang_is_named_within_two_seconds(product, scenarios, record_property):
-    source = ROOT / "tests/gpu/programs/scenarios.cu"
+    source = ROOT / "tests/gpu/programs/scenes/launches.cuh"
     words = ["run", "--hang-timeout-s", 1, "--on-hang", "kill", "--", scenarios, "busy", 1, 5000]
     with product.start(product.command, *words) as gate:
         assert gate.stdout.readline() == "launched\n"
         launched = time.monotonic()
         assert "error[kernel-hang]: `spin`" in gate.stderr.readline()
         delay = time.monotonic() - launched
-        assert f"scenarios.cu:{line_of(source, 'the spinning launch')}" in gate.stderr.read()
+        assert f"{source.name}:{line_of(source, 'the spinning launch')}" in gate.stderr.read()
     record_property("seconds", delay)
     assert delay < 2
     assert gate.returncode == 1

@@ -31,9 +31,13 @@ def describe_threads(pid):
     if not debugger:
         return "there is no debugger to say where"
     words = [debugger, "-batch", "-p", str(pid), "-ex", "thread apply all backtrace"]
-    return subprocess.run(
-        ["timeout", "-s", "KILL", "30", *words], capture_output=True, text=True, check=False
-    ).stdout
+    # cuda-gdb starts a helper, which would keep a pipe open after the time limit.
+    with tempfile.TemporaryFile("w+") as output:
+        subprocess.run(
+            ["timeout", "-s", "KILL", "30", *words], stdout=output, stderr=output, check=False
+        )
+        output.seek(0)
+        return output.read()
 
 
 @dataclass

@@ -153,11 +153,11 @@ static void print_man_page(void)
     puts(".SH FINDINGS");
     for (int kind = 0; kind < FINDING_KIND_COUNT; kind++)
         print_man_item(KINDS[kind].name, KINDS[kind].summary);
-    puts(".SH EXIT STATUS\nrun gives the program's own status if it failed, else error\\-exitcode "
-         "if "
-         "there are findings, else 0.\n2 means a mistake in the command line, or a file that "
-         "cannot be "
-         "read or written.\n.SH SEE ALSO\ncompute\\-sanitizer(1)");
+    puts(".SH EXIT STATUS\n"
+         "run gives the program's own status if it failed, else error\\-exitcode if there are "
+         "findings, else 0.\n"
+         "2 means a mistake in the command line, or a file that cannot be read or written.\n"
+         ".SH SEE ALSO\ncompute\\-sanitizer(1)");
 }
 
 int command_reference(char **words)

@@ -1,6 +1,7 @@
 #include "launchtrace/job.h"
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "launchtrace/commands.h"
 #include "shim/link.h"
 
@@ -10,7 +11,6 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -138,9 +138,7 @@ static void handle_signal(struct job *job, pid_t command, const siginfo_t *signa
 
 static uint64_t now(void)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+    return clock_now(CLOCK_MONOTONIC);
 }
 
 /* Sets *command to 0 once it has ended. Returns false when no descendant is left. */

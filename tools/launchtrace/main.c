@@ -19,13 +19,10 @@ static const struct {
 
 void complain(const char *format, ...)
 {
-    char *message = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&message, format, arguments);
+    char *message = alloc_format_list(format, arguments);
     va_end(arguments);
-    if (length < 0)
-        alloc_failed();
     struct text line = {0};
     text_add_printable(&line, message);
     fprintf(stderr, "launchtrace: %s\n", text_string(&line));

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 
 struct report *report_create(const struct options *options, enum format format, FILE *out)
 {
@@ -28,10 +29,33 @@ void report_destroy(struct report *report)
     free(report);
 }
 
-FILE *output_open(const char *path)
+static bool is_a_trace(const char *path)
 {
-    if (ends_with(path, TRACE_SUFFIX)) {
-        complain("--output names a trace, %s, which the report would overwrite", path);
+    struct stat status;
+    char start[sizeof(struct trace_header){0}.magic];
+    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rbe") : NULL;
+    bool has_magic = file && fread(start, sizeof start, 1, file) == 1 &&
+                     memcmp(start, TRACE_MAGIC, sizeof start) == 0;
+    if (file)
+        fclose(file);
+    return has_magic || ends_with(path, TRACE_SUFFIX);
+}
+
+static bool is_same_file(const char *path, const char *other)
+{
+    struct stat a, b;
+    return other && stat(path, &a) == 0 && stat(other, &b) == 0 && S_ISREG(a.st_mode) &&
+           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+FILE *output_open(const struct options *options)
+{
+    const char *path = options->output;
+    const char *input = is_a_trace(path)                            ? "a trace"
+                        : is_same_file(path, options->suppressions) ? "the suppressions"
+                                                                    : NULL;
+    if (input) {
+        complain("--output names %s, %s, which the report would overwrite", input, path);
         return NULL;
     }
     FILE *out = fopen(path, "we");

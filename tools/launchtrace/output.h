@@ -8,5 +8,5 @@ struct report *report_create(const struct options *options, enum format format, 
 void report_destroy(struct report *report);
 
 /* Null on failure. */
-FILE *output_open(const char *path);
+FILE *output_open(const struct options *options);
 bool output_close(FILE *out, const char *path);

@@ -73,7 +73,7 @@ static int report_on(const struct command_line *line)
     struct report *report =
         paths_exist(line) ? report_create(options, options->format, stdout) : NULL;
     if (report && options->output) {
-        report->out = output_open(options->output);
+        report->out = output_open(options);
         report->colour = false;
     }
     int status = report && report->out ? write_report(report, line) : STATUS_TROUBLE;

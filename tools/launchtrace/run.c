@@ -160,7 +160,7 @@ static int prepare_and_run(struct run *run)
     const struct options *options = &run->line.options;
     struct report *summary =
         makes_sense(&run->line) ? report_create(options, FORMAT_TEXT, stderr) : NULL;
-    FILE *out = summary && options->output ? output_open(options->output) : NULL;
+    FILE *out = summary && options->output ? output_open(options) : NULL;
     struct report *file = out ? report_create(options, options->format, out) : NULL;
     int status = STATUS_TROUBLE;
     if (summary && (file || !options->output) && workspace_open(&run->workspace, &run->line))

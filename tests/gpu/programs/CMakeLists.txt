@@ -1,4 +1,5 @@
 file(GLOB programs CONFIGURE_DEPENDS *.cu)
+file(GLOB scenes CONFIGURE_DEPENDS scenes/*.cuh)
 foreach(program IN LISTS programs)
-  add_cuda_program(${program})
+  add_cuda_program(${program} ${scenes})
 endforeach()

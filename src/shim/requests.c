@@ -1,0 +1,100 @@
+#include "shim/requests.h"
+
+#include "shim/door.h"
+#include "shim/exit.h"
+#include "shim/live_log.h"
+#include "shim/recorder.h"
+#include "shim/subscription.h"
+
+static char *early_label; /* set before recording starts */
+
+void requests_adopt_label(char *label)
+{
+    early_label = label;
+}
+
+void requests_record_early_label(void)
+{
+    if (early_label && *early_label)
+        record_text(EVENT_LABEL, early_label);
+}
+
+static void apply_label(void *label)
+{
+    tracer_lock();
+    if (recorder_started()) {
+        record_text(EVENT_LABEL, label && *(char *)label ? label : NULL);
+    } else {
+        free(early_label);
+        early_label = label ? alloc_string(label) : NULL;
+    }
+    tracer_unlock();
+}
+
+void request_label(const char *label)
+{
+    if (!tracer_gave_up)
+        through_door(apply_label, (void *)label);
+}
+
+struct query {
+    long first, count;
+    char *text;
+};
+
+static void answer(void *argument)
+{
+    struct query *query = argument;
+    tracer_lock();
+    query->count = live_log_count();
+    query->text = query->first >= 0 ? live_log_describe(query->first) : NULL;
+    tracer_unlock();
+}
+
+long request_finding_count(void)
+{
+    struct query query = {.first = -1};
+    through_door(answer, &query);
+    return query.count + tracer_gave_up;
+}
+
+char *request_description(long first)
+{
+    struct query query = {.first = first};
+    if (!tracer_gave_up)
+        through_door(answer, &query);
+    return query.text;
+}
+
+static void wait_job(void *unused)
+{
+    (void)unused;
+    wait_on_request();
+}
+
+void request_wait(void)
+{
+    if (tracer_state == TRACER_TRACING)
+        through_door(wait_job, NULL);
+}
+
+struct cupti_job {
+    const struct cupti_request *request;
+    int result;
+};
+
+static void serve(void *argument)
+{
+    struct cupti_job *job = argument;
+    setup_lock();
+    job->result = subscription_serve(job->request);
+    setup_unlock();
+}
+
+int request_cupti(const struct cupti_request *request)
+{
+    struct cupti_job job = {request, -1};
+    if (!inside_tracer())
+        through_door(serve, &job);
+    return job.result;
+}
