@@ -13,8 +13,12 @@ def library_path() -> Path:
     return NATIVE / "lib/launchtrace/libtrace.so"
 
 
+def command_path() -> Path:
+    return NATIVE / "bin/launchtrace"
+
+
 def main() -> None:
     # Python ignores these, and the traced program would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    os.execv(NATIVE / "bin/launchtrace", ["launchtrace", *sys.argv[1:]])
+    os.execv(command_path(), ["launchtrace", *sys.argv[1:]])

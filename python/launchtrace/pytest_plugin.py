@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import os
+import subprocess
 from collections.abc import Generator
 
 import pytest
 
+from launchtrace import command_path
 from launchtrace.shim import INJECTION, TRACER, Shim
+
+WRONG_OPTION = 2
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -31,9 +35,19 @@ def pytest_configure(config: pytest.Config) -> None:
         start(config)
 
 
+def check_options() -> None:
+    """The tracer's own complaint would vanish in the captured output of a test that passes."""
+    variables = os.environ | {"LAUNCHTRACE_OUTPUT": "", "LAUNCHTRACE_FORMAT": ""}
+    words = [str(command_path()), "run", "--allow-no-launches", "--", "/bin/true"]
+    checked = subprocess.run(words, env=variables, capture_output=True, check=False)
+    if checked.returncode == WRONG_OPTION:
+        raise pytest.UsageError(checked.stderr.decode(errors="replace").strip())
+
+
 def start(config: pytest.Config) -> None:
     if config.pluginmanager.has_plugin("launchtrace-session"):
         return
+    check_options()
     os.environ.setdefault("LAUNCHTRACE_LOG", "findings")
     # A process that inherited the variable has been traced from its start.
     inherited = TRACER in os.environ.get(INJECTION, "")
@@ -54,7 +68,7 @@ class Session:
     def __init__(self, shim: Shim) -> None:
         self.shim = shim
         self.reported = 0
-        self.outside_tests = ""
+        self.unclaimed = ""  # findings outside any test, or in one that is expected to fail
 
     def new_findings(self) -> str:
         self.shim.wait()
@@ -63,7 +77,7 @@ class Session:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
-        self.outside_tests += self.new_findings()
+        self.unclaimed += self.new_findings()
         self.shim.label(item.nodeid)
         try:
             return (yield)
@@ -74,7 +88,11 @@ class Session:
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         findings = self.new_findings()
-        if findings and not hasattr(report, "wasxfail"):
+        if findings:
+            report.sections = [(name, text.replace(findings, "")) for name, text in report.sections]
+        if hasattr(report, "wasxfail"):
+            self.unclaimed += findings
+        elif findings:
             earlier = f"\n{report.longreprtext}" if report.failed else ""
             report.outcome = "failed"
             report.longrepr = findings + earlier
@@ -82,16 +100,16 @@ class Session:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: object) -> None:
-        self.outside_tests += getattr(node, "workeroutput", {}).get("launchtrace", "")
+        self.unclaimed += getattr(node, "workeroutput", {}).get("launchtrace", "")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        self.outside_tests += self.new_findings()
-        getattr(session.config, "workeroutput", {})["launchtrace"] = self.outside_tests
-        if self.outside_tests and session.exitstatus == pytest.ExitCode.OK:
+        self.unclaimed += self.new_findings()
+        getattr(session.config, "workeroutput", {})["launchtrace"] = self.unclaimed
+        if self.unclaimed and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if self.outside_tests:
-            terminalreporter.section("launchtrace findings outside any test", red=True)
-            terminalreporter.write(self.outside_tests)
+        if self.unclaimed:
+            terminalreporter.section("launchtrace findings that failed no test", red=True)
+            terminalreporter.write(self.unclaimed)

@@ -37,8 +37,9 @@ void rule_kernel_hang(struct diagnosis *diagnosis, const void *event)
         FOR_EACH (waiter, &diagnosis->evidence.waiters)
             finding_note(finding, waiter->stack, "thread %u waits in %s", waiter->thread,
                          catalog_function(catalog, waiter->stack));
-        finding->help = alloc_string("`cuda-gdb -p PID` shows where the kernel is; if it is only "
-                                     "slow, raise hang-timeout-s");
+        finding->help = alloc_format("if the kernel is only slow, raise hang-timeout-s; while the "
+                                     "process lives, `cuda-gdb -p %u` shows where it is",
+                                     catalog->process.pid);
     }
     ARRAY_FREE(&running.work);
     diagnosis->evidence.waiters.count = 0;

@@ -162,7 +162,7 @@ static void describe_values(struct text *out, const struct option_spec *option)
                     option->largest);
         break;
     case OPTION_SIZE:
-        text_format(out, "a size from %s to %s, such as 512K, 64M or 1G",
+        text_format(out, "a size from %s to %s, such as 64M or 1G",
                     byte_size(option->smallest).text, byte_size(option->largest).text);
         break;
     case OPTION_SECONDS:
@@ -189,12 +189,20 @@ bool option_set(struct options *options, const struct option_spec *option, const
     return false;
 }
 
-struct options options_defaults(void)
+const char *option_default(const struct option_spec *option, enum option_user user)
 {
-    struct options options = {.stream = -1, .process = -1};
+    for (const struct command_default *own = COMMAND_DEFAULTS; own->name; own++)
+        if ((own->users & user) && strcmp(own->name, option->name) == 0)
+            return own->value;
+    return option->initial;
+}
+
+struct options options_defaults(enum option_user user)
+{
+    struct options options = {.stream = -1, .process = -1, .format = -1};
     for (const struct option_spec *option = OPTION_TABLE; option->name; option++)
-        if (option->initial)
-            store(&options, option, option->initial);
+        if (option_default(option, user))
+            store(&options, option, option_default(option, user));
     return options;
 }
 
@@ -236,7 +244,7 @@ static size_t edit_distance(const char *typed, const char *name)
 void options_suggest(struct text *out, const char *name, bool as_variable)
 {
     const struct option_spec *closest = NULL;
-    size_t smallest = 3;
+    size_t smallest = strlen(name) < 3 ? 0 : 3; /* a short name is close to anything */
     for (const struct option_spec *option = OPTION_TABLE; option->name; option++) {
         size_t distance = edit_distance(name, option->name);
         if (distance < smallest) {
@@ -288,6 +296,9 @@ void options_check(struct options *options, struct text *problems)
                  "launchtrace: hang-timeout-s cannot work with markers=off, since markers "
                  "are what shows progress\n");
         options->hang_timeout = 0;
+    } else if (options->on_hang == ON_HANG_KILL && !options->hang_timeout) {
+        text_add(problems, "launchtrace: on-hang=kill does nothing without hang-timeout-s\n");
+        options->on_hang = ON_HANG_REPORT;
     }
 }
 

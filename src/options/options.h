@@ -37,12 +37,14 @@ enum format {
     FORMAT_EVENTS,
     FORMAT_JUNIT,
     FORMAT_SARIF,
-    FORMAT_TIMELINE
+    FORMAT_TIMELINE,
+    FORMAT_SUPPRESSIONS
 };
 
 /* Text values are null when unset, and point at the caller's strings otherwise. */
 struct options {
-    int log, fail_on, markers, on_hang, frames, format;
+    int log, fail_on, markers, on_hang, frames;
+    int format; /* -1 when unset */
     bool sync_each_launch, allow_no_launches, gen_suppressions, builtin_suppressions, locate;
     const char *log_file, *dir, *suppressions, *cupti, *kernel, *source_root, *output;
     int64_t error_exitcode, stream, process, last; /* filters are -1 when unset */
@@ -80,7 +82,17 @@ struct option_spec {
 /* Ends with a null name. */
 extern const struct option_spec OPTION_TABLE[];
 
-struct options options_defaults(void);
+/* Where a command's default is not the one in the table. Ends with a null name. */
+extern const struct command_default {
+    const char *name;
+    unsigned users;
+    const char *value;
+} COMMAND_DEFAULTS[];
+
+/* Null for none. */
+const char *option_default(const struct option_spec *option, enum option_user user);
+
+struct options options_defaults(enum option_user user);
 
 /* Null if there is no such option. */
 const struct option_spec *option_named(const char *name);

@@ -10,16 +10,15 @@
 /* clang-format off */
 const struct option_spec OPTION_TABLE[] = {
     {"log", OPTION_CHOICE, ALL, AT(log), "brief|all|findings", "brief", 0, 0,
-     "What the log shows. brief: each distinct launch and sync once, up to 100 lines. "
-     "run and report default to findings."},
+     "What the log shows. brief: each distinct launch and sync once, up to 100 lines."},
     {"log-file", OPTION_FILE_PATTERN, TRACING, AT(log_file), "PATH", NULL, 0, 0,
      "Append the log to this file instead of stderr. %p is the process id, %h the host, "
      "%q{VAR} a variable and %% a percent sign."},
     {"dir", OPTION_TEXT, TRACING, AT(dir), "FOLDER", NULL, 0, 0,
      "Each process that uses CUDA writes one trace file here. run defaults to a temporary folder."},
     {"error-exitcode", OPTION_NUMBER, ALL, AT(error_exitcode), "N", "0", 0, 255,
-     "Exit status when the program succeeded but had findings. run defaults to 1 and applies it "
-     "itself: its children keep their own status."},
+     "Exit status when the program succeeded but had findings. run applies it itself: "
+     "its children keep their own status."},
     {"fail-on", OPTION_CHOICE, ALL, AT(fail_on), "error|warning", "error", 0, 0,
      "The lowest severity that counts for error-exitcode."},
     {"suppressions", OPTION_TEXT, ALL, AT(suppressions), "FILE", NULL, 0, 0,
@@ -43,13 +42,15 @@ const struct option_spec OPTION_TABLE[] = {
     {"on-hang", OPTION_CHOICE, TRACING, AT(on_hang), "report|kill", "report", 0, 0,
      "After reporting a hang, kill ends the process, and under run the whole job."},
     {"trace-limit", OPTION_SIZE, TRACING, AT(trace_limit), "SIZE", "1G", 1 << 20, 1ULL << 50,
-     "Bound on one trace file. At the limit the oldest routine events are dropped and counted."},
+     "Bound on one trace file, at least 1M. At the limit the oldest routine events are dropped and "
+     "counted."},
     {"cupti", OPTION_TEXT, TRACING, AT(cupti), "PATH", NULL, 0, 0,
      "The CUPTI library to use, instead of the one that is found."},
     {"frames", OPTION_CHOICE, ALL, AT(frames), "own|all", "own", 0, 0,
      "In text, own folds the frames of frameworks and of the Python interpreter."},
     {"kernel", OPTION_TEXT, ALL, AT(kernel), "GLOB", NULL, 0, 0,
-     "Show only the launches of matching kernels. Findings are always shown."},
+     "Show only the launches of matching kernels, and of graphs that hold one. Findings are always "
+     "shown."},
     {"stream", OPTION_NUMBER, ALL, AT(stream), "N", NULL, 1, UINT32_MAX,
      "Show only the work and syncs of this stream. Findings are always shown."},
     {"process", OPTION_NUMBER, ALL, AT(process), "N", NULL, 0, INT32_MAX,
@@ -61,13 +62,21 @@ const struct option_spec OPTION_TABLE[] = {
      "Let a run that launched no kernel pass."},
     {"locate", OPTION_SWITCH, FOR_RUN, AT(locate), "on|off", "off", 0, 0,
      "After a fault, run the command again under compute-sanitizer to find the line in the kernel."},
-    {"format", OPTION_CHOICE, COMMANDS, AT(format), "text|json|events|junit|sarif|timeline", "text",
-     0, 0, "The report's format. With run it needs output."},
+    {"format", OPTION_CHOICE, COMMANDS, AT(format),
+     "text|json|events|junit|sarif|timeline|suppressions", NULL, 0, 0,
+     "The report's format. Unless given, it is text, or follows the ending of output: .json, "
+     ".jsonl, .xml, .sarif or .supp. With run it needs output."},
     {"output", OPTION_TEXT, COMMANDS, AT(output), "FILE", NULL, 0, 0,
      "Write the report to this file. run still prints its summary."},
     {"source-root", OPTION_TEXT, COMMANDS, AT(source_root), "FOLDER", NULL, 0, 0,
      "SARIF paths are relative to this folder. The default is the enclosing git checkout, else "
      "the current folder."},
+    {0},
+};
+
+const struct command_default COMMAND_DEFAULTS[] = {
+    {"log", COMMANDS, "findings"},
+    {"error-exitcode", FOR_RUN, "1"},
     {0},
 };
 /* clang-format on */

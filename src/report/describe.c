@@ -125,6 +125,14 @@ void describe_printf(struct text *out, const struct printf_figures *figures, uin
     text_format(out, ", printed %s", counted(figures->lines, "line", "lines").text);
 }
 
+void describe_label(struct text *out, const struct view *view, const struct finding *finding)
+{
+    if (finding->label) {
+        text_add(out, ", under the label ");
+        text_add_printable(out, catalog_string(view->catalog, finding->label));
+    }
+}
+
 void describe_remark(struct text *out, const char *remark)
 {
     text_add(out, LOG_PREFIX "note: ");

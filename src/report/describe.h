@@ -35,3 +35,6 @@ void describe_printf(struct text *out, const struct printf_figures *figures, uin
 
 /* A whole line, for something the tracer has to say that is no finding. */
 void describe_remark(struct text *out, const char *remark);
+
+/* Continues a sentence, if the finding has a label. */
+void describe_label(struct text *out, const struct view *view, const struct finding *finding);

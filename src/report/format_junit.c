@@ -126,6 +126,17 @@ static void write_suite(struct report *report, const struct process *process)
     text_free(&name);
 }
 
+/* A crash need not leave a finding, and must not look like a pass. */
+static void write_failed_command(FILE *out, int status)
+{
+    fprintf(out,
+            "  <testsuite name=\"command\" tests=\"1\" failures=\"0\" errors=\"1\" skipped=\"0\">\n"
+            "    <testcase classname=\"command\" name=\"exit status\">\n"
+            "      <error message=\"the command ended with status %d\"/>\n"
+            "    </testcase>\n  </testsuite>\n",
+            status);
+}
+
 static void write_junit(struct report *report)
 {
     fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"launchtrace\">\n",
@@ -134,6 +145,8 @@ static void write_junit(struct report *report)
         write_suite(report, *process);
     if (report->whole_run.diagnosis.findings.count)
         write_suite(report, &report->whole_run);
+    if (report->program_status)
+        write_failed_command(report->out, report->program_status);
     fputs("</testsuites>\n", report->out);
 }
 

@@ -121,12 +121,26 @@ static void add_location(json_object *locations, const struct roots *roots, stru
     ARRAY_FREE(&frames.list);
 }
 
+/* GitHub refuses the whole file if one result has no location. */
+static void add_program_as_location(json_object *locations, const struct catalog *catalog)
+{
+    const char *program = catalog->command.count
+                              ? file_name_of(catalog_string(catalog, catalog->command.items[0]))
+                              : "";
+    json_object *location = json_append(locations, json_object_new_object());
+    json_object *physical = json_put(location, "physicalLocation", json_object_new_object());
+    json_object *artifact = json_put(physical, "artifactLocation", json_object_new_object());
+    json_put(artifact, "uri", uri_json("", *program ? program : "launchtrace"));
+}
+
 static void put_locations(json_object *result, const struct roots *roots, const struct entry *entry)
 {
     const struct finding *finding = entry->finding;
     const struct view *view = &entry->process->view;
-    add_location(json_put(result, "locations", json_object_new_array()), roots,
-                 frames_of_finding(view, finding), NULL);
+    json_object *locations = json_put(result, "locations", json_object_new_array());
+    add_location(locations, roots, frames_of_finding(view, finding), NULL);
+    if (!json_object_array_length(locations))
+        add_program_as_location(locations, view->catalog);
     json_object *related = json_put(result, "relatedLocations", json_object_new_array());
     for (size_t i = 1; i < finding->launches.count; i++)
         add_location(related, roots, frames_of_work(view, &finding->launches.items[i].work),

@@ -103,6 +103,7 @@ static void add_entry(struct text *out, const struct report *report, const struc
         text_add(out, ", at ");
         describe_place(out, view, &place);
     }
+    describe_label(out, view, entry->finding);
     text_add(out, "\n");
     ARRAY_FREE(&frames.list);
     finding_notes(out, view, entry->finding, entry->replayed->shown.notes);
@@ -111,7 +112,7 @@ static void add_entry(struct text *out, const struct report *report, const struc
 static void add_last_launches(struct text *out, const struct process *process)
 {
     const struct diagnosis *diagnosis = &process->diagnosis;
-    text_add(out, LOG_PREFIX "incomplete, as it ended without exit handlers or still runs: ");
+    text_add(out, LOG_PREFIX "incomplete, as no exit was recorded: ");
     add_process(out, &diagnosis->catalog);
     for (uint64_t age = RECENT_LAUNCHES; age-- > 0;) {
         uint64_t number = diagnosis->launches - age;
@@ -137,6 +138,18 @@ static void add_incomplete(struct text *out, const struct report *report)
     if (count > MOST_PROCESSES_NAMED)
         text_format(out, LOG_PREFIX "%s more are incomplete\n",
                     grouped(count - MOST_PROCESSES_NAMED).text);
+}
+
+static void add_missing_binaries(struct text *out, const struct report *report)
+{
+    const struct symbols *symbols = &report->symbols;
+    if (!symbols->first_missing)
+        return;
+    char *note = alloc_format(
+        "%s%s missing or changed, so offsets stand for the lines that no finding stored",
+        symbols->first_missing, symbols->missing_count > 1 ? " and other binaries are" : " is");
+    describe_remark(out, note);
+    free(note);
 }
 
 static void add_remarks(struct text *out, const struct report *report)
@@ -165,12 +178,9 @@ static void add_suppression_advice(struct text *out, const struct report *report
             free(line);
         }
     }
-    FOR_EACH (entry, &report->entries) {
-        if (report->options->gen_suppressions && !entry->suppression) {
-            text_add(out, "\n");
-            suppression_generate(out, &entry->process->view, entry->finding);
-            text_add(out, entry == ARRAY_LAST(&report->entries) ? "\n" : "");
-        }
+    if (report->options->gen_suppressions && report->totals.errors + report->totals.warnings) {
+        text_add(out, "\n");
+        report_suggest_suppressions(out, report);
     }
 }
 
@@ -179,6 +189,7 @@ static void write_text(struct report *report)
     struct text out = {0};
     if (!report->closes_a_run)
         tables_describe(&out, report);
+    add_missing_binaries(&out, report);
     add_remarks(&out, report);
     add_incomplete(&out, report);
     FOR_EACH (entry, &report->entries)

@@ -1,7 +1,6 @@
 #include "report/log.h"
 
 #include "trace/errors.h"
-#include "trace/names.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -18,11 +17,22 @@ bool process_passes_filter(const struct options *options, const struct catalog *
            options->process == catalog->process.rank;
 }
 
-bool site_passes_filter(const struct view *view, const struct site *site)
+static bool launches_chosen_kernel(const struct view *view, const struct site *site)
 {
-    const char *glob = view->options->kernel;
     const char *mangled = catalog_kernel(view->catalog, site->kernel)->mangled;
-    return !glob || (site->kind == WORK_LAUNCH && mangled && name_matches(glob, mangled));
+    return site->kind == WORK_LAUNCH && mangled &&
+           symbols_name_matches(view->symbols, view->options->kernel, mangled);
+}
+
+static bool site_passes_filter(const struct view *view, const struct site *site)
+{
+    if (!view->options->kernel)
+        return true;
+    if (site->kind == WORK_GRAPH)
+        FOR_EACH (node, &catalog_graph(view->catalog, site->kernel)->nodes)
+            if (launches_chosen_kernel(view, catalog_site(view->catalog, node->site)))
+                return true;
+    return launches_chosen_kernel(view, site);
 }
 
 const struct work_event *work_in(const struct event *event)

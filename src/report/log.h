@@ -29,7 +29,6 @@ struct event_log {
 const struct work_event *work_in(const struct event *event);
 
 bool process_passes_filter(const struct options *options, const struct catalog *catalog);
-bool site_passes_filter(const struct view *view, const struct site *site);
 
 /* Events that the kernel and stream filters do not apply to pass. */
 bool event_passes_filters(const struct view *view, const struct event *event);

@@ -21,6 +21,7 @@ static void free_process(struct process *process)
     FOR_EACH (replayed, &process->replayed)
         free(replayed->history);
     ARRAY_FREE(&process->replayed);
+    ARRAY_FREE(&process->shown);
     tables_free(&process->tables);
     diagnosis_free(&process->diagnosis);
 }
@@ -28,9 +29,13 @@ static void free_process(struct process *process)
 const struct format_writer *format_writer_for(enum format format)
 {
     static const struct format_writer *const WRITERS[] = {
-        [FORMAT_TEXT] = &TEXT_WRITER,     [FORMAT_JSON] = &JSON_WRITER,
-        [FORMAT_EVENTS] = &EVENTS_WRITER, [FORMAT_JUNIT] = &JUNIT_WRITER,
-        [FORMAT_SARIF] = &SARIF_WRITER,   [FORMAT_TIMELINE] = &TIMELINE_WRITER,
+        [FORMAT_TEXT] = &TEXT_WRITER,
+        [FORMAT_JSON] = &JSON_WRITER,
+        [FORMAT_EVENTS] = &EVENTS_WRITER,
+        [FORMAT_JUNIT] = &JUNIT_WRITER,
+        [FORMAT_SARIF] = &SARIF_WRITER,
+        [FORMAT_TIMELINE] = &TIMELINE_WRITER,
+        [FORMAT_SUPPRESSIONS] = &SUPPRESSIONS_WRITER,
     };
     return WRITERS[format];
 }
@@ -62,9 +67,8 @@ static void replay_event(struct report *report, struct process *process, struct 
         text_free(&line);
     }
     attach_history(process, log);
-    const struct shown_event *shown = (const void *)event;
-    if (event->type == EVENT_SHOWN && shown->finding < process->replayed.count)
-        process->replayed.items[shown->finding].shown = *shown;
+    if (event->type == EVENT_SHOWN)
+        ARRAY_APPEND(&process->shown, *(const struct shown_event *)event);
     tables_feed(&process->tables, &process->view, &process->diagnosis, event);
     if (report->writer->event)
         report->writer->event(report, process, event);
@@ -77,13 +81,32 @@ static void blame_file(struct diagnosis *diagnosis, const char *name, const char
     free(reason);
 }
 
+/* A finding's frames are stored after the events that have them. So where events are shown one by
+ * one, the definitions are read first. Returns the offset that they cover. */
+static uint64_t read_definitions(const struct report *report, struct trace_reader *reader,
+                                 struct catalog *catalog)
+{
+    const struct options *options = report->options;
+    bool shows_events = report->writer->event || options->last || options->log != LOG_FINDINGS;
+    if (!shows_events || ftell(reader->file) < 0)
+        return 0;
+    for (const struct event *event; (event = trace_reader_next(reader));)
+        if (!catalog_add(catalog, event))
+            break;
+    uint64_t end = reader->offset;
+    trace_reader_rewind(reader);
+    return end;
+}
+
 /* Returns false if the process filter rules the trace out. */
-static bool replay(struct report *report, struct process *process, struct trace_reader *reader,
-                   const char *name)
+static bool replay_events(struct report *report, struct process *process,
+                          struct trace_reader *reader, struct event_log *log)
 {
     struct diagnosis *diagnosis = &process->diagnosis;
-    struct event_log log = {0};
-    for (const struct event *event; (event = trace_reader_next(reader));) {
+    struct catalog ahead = {0};
+    uint64_t ahead_end = read_definitions(report, reader, &ahead);
+    bool wanted = true;
+    for (const struct event *event; wanted && (event = trace_reader_next(reader));) {
         bool has_place = diagnosis->catalog.process.pid || event->type == EVENT_STRING ||
                          event->type == EVENT_PROCESS;
         if (!has_place || !diagnosis_feed(diagnosis, event)) {
@@ -91,26 +114,45 @@ static bool replay(struct report *report, struct process *process, struct trace_
                      reader->offset - event_size(event));
             break;
         }
-        if (event->type == EVENT_PROCESS && !report->shows_every_process &&
-            !process_passes_filter(report->options, &diagnosis->catalog)) {
-            log_free(&log);
-            return false;
-        }
-        replay_event(report, process, &log, event);
+        wanted = event->type != EVENT_PROCESS || report->shows_every_process ||
+                 process_passes_filter(report->options, &diagnosis->catalog);
+        process->view.catalog = reader->offset <= ahead_end ? &ahead : &diagnosis->catalog;
+        if (wanted)
+            replay_event(report, process, log, event);
     }
-    bool abandoned = reader->header.flags & TRACE_ABANDONED;
+    process->view.catalog = &diagnosis->catalog;
+    catalog_free(&ahead);
+    return wanted;
+}
+
+static void conclude(struct process *process, const struct trace_reader *reader,
+                     const struct event_log *log, const char *name)
+{
+    struct diagnosis *diagnosis = &process->diagnosis;
     process->is_damaged = reader->problem[0];
     if (reader->problem[0])
         blame_file(diagnosis, name, reader->problem);
-    else if (abandoned)
+    else if (reader->header.flags & TRACE_ABANDONED)
         blame_file(diagnosis, name, "ends early, because its process could not go on tracing");
     else
         diagnosis_finish(diagnosis);
-    attach_history(process, &log);
-    log_free(&log);
+    attach_history(process, log);
+    FOR_EACH (shown, &process->shown)
+        if (shown->finding < process->replayed.count)
+            process->replayed.items[shown->finding].shown = *shown;
     /* A report may hold a thousand processes, and only their conclusions are needed now. */
     queues_free(&diagnosis->queues);
-    return true;
+}
+
+static bool replay(struct report *report, struct process *process, struct trace_reader *reader,
+                   const char *name)
+{
+    struct event_log log = {0};
+    bool wanted = replay_events(report, process, reader, &log);
+    if (wanted)
+        conclude(process, reader, &log, name);
+    log_free(&log);
+    return wanted;
 }
 
 void report_add_trace(struct report *report, const char *name, FILE *file)

@@ -18,6 +18,7 @@ struct process {
     struct view view;
     struct process_tables tables;
     ARRAY(struct replayed_finding) replayed; /* beside diagnosis.findings */
+    ARRAY(struct shown_event) shown;
     size_t index;
     bool is_damaged; /* its last finding says how */
 };
@@ -48,6 +49,7 @@ struct report {
     bool colour;
     bool closes_a_run; /* the processes have just shown their own logs */
     bool program_failed;
+    int program_status;       /* of the command that `run` started */
     bool shows_every_process; /* a gate must not let the process filter hide a finding */
 
     struct symbols symbols;
@@ -71,12 +73,15 @@ long report_add_path(struct report *report, const char *path);
 /* Folds, suppresses, sorts and counts the findings. It may be called again after more are added. */
 void report_merge(struct report *report);
 
+/* Adds an entry, with an empty line after it, for each finding that none accepts yet. */
+void report_suggest_suppressions(struct text *out, const struct report *report);
+
 void report_free(struct report *report);
 
 /* Nanoseconds since 1970. */
 uint64_t entry_time(const struct entry *entry);
 
 extern const struct format_writer TEXT_WRITER, JSON_WRITER, EVENTS_WRITER, JUNIT_WRITER,
-    SARIF_WRITER, TIMELINE_WRITER;
+    SARIF_WRITER, TIMELINE_WRITER, SUPPRESSIONS_WRITER;
 
 const struct format_writer *format_writer_for(enum format format);

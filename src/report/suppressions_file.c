@@ -1,6 +1,8 @@
 /* Reading suppressions, as people's editors and shells save them. */
 #include "report/suppressions.h"
 
+#include "trace/errors.h"
+
 #include <errno.h>
 #include <fnmatch.h>
 #include <iconv.h>
@@ -128,6 +130,14 @@ static char *unquote(char *value)
     return value + 1;
 }
 
+static bool has_key(const struct suppression *entry, size_t key)
+{
+    FOR_EACH (condition, &entry->conditions)
+        if (condition->key == key)
+            return true;
+    return false;
+}
+
 static void parse_condition(struct parser *parser, char *line)
 {
     parser->entry_has_lines = true;
@@ -150,8 +160,13 @@ static void parse_condition(struct parser *parser, char *line)
     else if (key == KEY_KIND && !matches_some_kind(glob))
         complain(parser, parser->line, glob,
                  "is no kind of finding; `launchtrace explain` lists them");
+    else if (key == KEY_ERROR && !error_name_can_match(glob))
+        complain(parser, parser->line, glob, "is no CUDA error that a finding can have");
     else if (!entry)
         complain(parser, parser->line, name, "comes before the first '[name]' line");
+    else if (key != KEY_FUNCTION && key != KEY_FILE && key != KEY_CALL && has_key(entry, key))
+        complain(parser, parser->line, name,
+                 "is repeated, and all conditions must hold; write an entry for each");
     else
         ARRAY_APPEND(&entry->conditions,
                      (struct condition){(enum condition_key)key, alloc_string(glob)});
@@ -222,7 +237,8 @@ bool suppressions_parse(struct suppressions *set, const char *source, const char
     struct text content = {0};
     if (!decode(&content, bytes, size) || strlen(text_string(&content)) != content.length)
         complain(&parser, 0, NULL, "is not a text file in UTF-8 or UTF-16");
-    for (char *line = parser.problem_count ? NULL : content.bytes; line && *line;) {
+    for (char *line = parser.problem_count ? NULL : content.bytes;
+         line && *line && parser.problem_count < MOST_PROBLEMS;) {
         char *end = line + strcspn(line, "\r\n");
         char *next = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
         *end = '\0';

@@ -29,13 +29,23 @@ static bool matches_path(const char *glob, const char *path)
     return found;
 }
 
+/* Reports show a place as FILE:LINE, so people write it that way too. */
+static bool matches_file(const char *glob, const struct frame *frame)
+{
+    glob += starts_with(glob, "./") ? strlen("./") : 0;
+    char *place = alloc_format("%s:%u", frame->file, frame->line);
+    bool found = matches_path(glob, frame->file) || matches_path(glob, frame->module) ||
+                 (frame->line && strchr(glob, ':') && matches_path(glob, place));
+    free(place);
+    return found;
+}
+
 static bool matches_stack(const struct condition *condition, const struct frames *frames)
 {
     FOR_EACH (frame, &frames->list)
         if (condition->key == KEY_FUNCTION
                 ? *frame->function && name_matches(condition->glob, frame->function)
-                : matches_path(condition->glob, frame->file) ||
-                      matches_path(condition->glob, frame->module))
+                : matches_file(condition->glob, frame))
             return true;
     return false;
 }
@@ -147,6 +157,12 @@ static void offer(struct text *out, const struct subject *subject, enum conditio
 
 void suppression_generate(struct text *out, const struct view *view, const struct finding *finding)
 {
+    if (finding->kind == FINDING_NOT_TRACED && !finding->launches.count) {
+        text_add(
+            out,
+            "# No entry is offered for not-traced: it would accept any run without tracing.\n");
+        return;
+    }
     struct subject subject = subject_number(view, finding, 0);
     struct frame place = innermost_own_frame(&subject.frames);
     const char *mangled = catalog_kernel(view->catalog, subject.kernel)->mangled;

@@ -157,8 +157,11 @@ const struct positions *symbols_resolve(struct symbols *symbols, const char *pat
     char *key = alloc_format("%s %s", build_id, path);
     struct module *module = map_insert(&symbols->modules, key, strlen(key), sizeof *module);
     free(key);
-    if (!module->opened)
+    if (!module->opened) {
         module->binary = binary_open(path, build_id);
+        if (!module->binary.code && path[0] == '/' && !symbols->missing_count++)
+            symbols->first_missing = alloc_string(path);
+    }
     module->opened = true;
 
     struct positions *positions = MAP_INSERT(&module->positions, address, struct positions);
@@ -167,8 +170,20 @@ const struct positions *symbols_resolve(struct symbols *symbols, const char *pat
     return positions;
 }
 
+bool symbols_name_matches(struct symbols *symbols, const char *glob, const char *mangled)
+{
+    bool *matches = map_find(&symbols->matches, mangled, strlen(mangled));
+    if (!matches) {
+        matches = map_insert(&symbols->matches, mangled, strlen(mangled), sizeof *matches);
+        *matches = name_matches(glob, mangled);
+    }
+    return *matches;
+}
+
 void symbols_free(struct symbols *symbols)
 {
+    free(symbols->first_missing);
+    map_clear(&symbols->matches);
     MAP_FOR_EACH (struct module, module, &symbols->modules) {
         MAP_FOR_EACH (struct positions, positions, &module->positions) {
             FOR_EACH (position, &positions->list) {

@@ -145,8 +145,11 @@ static void describe_launches(struct text *out, const struct report *report)
     MAP_FOR_EACH (struct merged_row, row, &rows)
         ARRAY_APPEND(&sorted, *row);
     map_clear(&rows);
-    if (!sorted.count)
+    if (!sorted.count) {
+        if (report->options->kernel || report->options->stream >= 0)
+            text_add(out, LOG_PREFIX "no launch passes the filters\n");
         return;
+    }
     qsort(sorted.items, sorted.count, sizeof sorted.items[0], by_launches);
 
     size_t most = report->options->log == LOG_ALL ? SIZE_MAX : MOST_ROWS;

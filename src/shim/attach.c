@@ -30,7 +30,7 @@ static void read_options(void)
     if (were_read)
         return;
     were_read = true;
-    tracer_options = options_defaults();
+    tracer_options = options_defaults(FOR_SHIM);
     options_read_environment(&tracer_options, environ, &option_problems);
     options_check(&tracer_options, &option_problems);
     /* The program may change its environment and its directory. */

@@ -14,3 +14,4 @@ void cupti_candidates_free(struct cupti_candidates *candidates);
 #define CUPTI_HELP                                                                                 \
     "install the CUDA toolkit's CUPTI or `pip install nvidia-cuda-cupti` (for CUDA 12, "           \
     "nvidia-cuda-cupti-cu12), and if it is not found, set LAUNCHTRACE_CUPTI to its libcupti.so"
+#define CHOSEN_CUPTI_HELP "point the cupti option at a libcupti.so, or drop it to have one found"

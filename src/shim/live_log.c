@@ -220,6 +220,7 @@ static void add_afterthoughts(struct text *out, const struct finding *finding, s
     if (finding->launches.count && finding->launches.items[0].work.number)
         text_format(out, ", of launch #%llu",
                     (unsigned long long)finding->launches.items[0].work.number);
+    describe_label(out, &live.view, finding);
     text_add(out, ":\n");
     if (finding->count > 1)
         text_format(out, "  happened %s times\n", grouped(finding->count).text);

@@ -117,7 +117,7 @@ static char *subscribe_to_first_usable(const char **help)
 {
     struct cupti_candidates candidates = cupti_candidates(tracer_options.cupti, driver_version());
     char *problem = NULL;
-    *help = CUPTI_HELP;
+    *help = tracer_options.cupti ? CHOSEN_CUPTI_HELP : CUPTI_HELP;
     FOR_EACH (path, &candidates.paths) {
         struct refusal refusal = {0};
         void *library = dlopen(*path, RTLD_LAZY | RTLD_LOCAL);

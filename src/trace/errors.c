@@ -2,7 +2,9 @@
 
 #include "base/array.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
+#include <string.h>
 
 static const struct known_error {
     int code;
@@ -111,6 +113,14 @@ struct phrase error_name(int code)
     else
         snprintf(name.text, sizeof name.text, "%d", code);
     return name;
+}
+
+bool error_name_can_match(const char *glob)
+{
+    for (size_t i = 0; i < COUNT_OF(KNOWN_ERRORS); i++)
+        if (fnmatch(glob, KNOWN_ERRORS[i].name, FNM_CASEFOLD) == 0)
+            return true;
+    return !glob[strspn(glob, "0123456789*?[]-")];
 }
 
 enum error_class error_class(int code)

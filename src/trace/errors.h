@@ -26,6 +26,8 @@ enum error_class {
 
 /* "cudaErrorIllegalAddress", or the number of an unknown code. */
 struct phrase error_name(int code);
+bool error_name_can_match(const char *glob);
+
 enum error_class error_class(int code);
 
 /* For a kernel fault, what the kernel did; for an external one, what happened. */

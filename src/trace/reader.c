@@ -100,6 +100,15 @@ const struct event *trace_reader_next(struct trace_reader *reader)
     return NULL;
 }
 
+void trace_reader_rewind(struct trace_reader *reader)
+{
+    *reader = (struct trace_reader){reader->file, reader->header, reader->buffer,
+                                    .offset = sizeof reader->header};
+    clearerr(reader->file);
+    if (fseek(reader->file, sizeof reader->header, SEEK_SET) != 0)
+        stop(reader, "cannot be read: %s", strerror(errno));
+}
+
 void trace_reader_close(struct trace_reader *reader)
 {
     fclose(reader->file);

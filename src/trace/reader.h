@@ -24,4 +24,7 @@ bool trace_reader_open(struct trace_reader *reader, FILE *file);
 /* Returns a well-formed event that lasts until the next call, or null at the end. */
 const struct event *trace_reader_next(struct trace_reader *reader);
 
+/* Goes back to the first event, in a file that can seek. */
+void trace_reader_rewind(struct trace_reader *reader);
+
 void trace_reader_close(struct trace_reader *reader);

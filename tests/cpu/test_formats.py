@@ -107,6 +107,45 @@ def test_run_writes_a_format_beside_its_summary(product):
     assert (gated.status, suite.failures, "not-traced" in gated.stderr) == (1, 1, True)
 
 
+def test_junit_shows_a_crash_that_left_no_finding(product, app):
+    product.cli("run", "--output", "out.xml", app, "launch", "a", "sync", "end", "abort")
+    report = JUnitXml.fromfile(str(product.scratch / "out.xml"))
+    assert [(suite.failures, suite.errors) for suite in report] == [(0, 0), (0, 1)]
+
+
+@pytest.mark.parametrize("program", ["true", "./missing"])
+def test_every_sarif_result_has_a_location(product, program):
+    product.cli("run", "--output", "out.sarif", program)
+    (result,) = (
+        Sarif.model_validate_json((product.scratch / "out.sarif").read_text()).runs[0].results
+    )
+    assert result.locations[0].physical_location.artifact_location.uri == "launchtrace"
+
+
+@pytest.mark.parametrize("victim", ["renamed", "accepted"])
+def test_the_output_never_overwrites_an_input(product, victim):
+    trace = (ROOT / "tests/formats/v1/stale_error.ltrace").read_bytes()
+    inputs = {"renamed": trace, "accepted": b"[a]\nlabel: x\n"}
+    for name, content in inputs.items():
+        (product.scratch / name).write_bytes(content)
+    outcome = product.cli("report", "--suppressions=accepted", f"--output=./{victim}", "renamed")
+    assert (outcome.status, "would overwrite" in outcome.stderr) == (2, True)
+    assert (product.scratch / victim).read_bytes() == inputs[victim]
+
+
+def test_events_before_a_finding_use_its_stored_lines(product):
+    trace = ROOT / "tests/recordings/fault_blames_memcpy"
+    text = product.cli("report", "--log", "all", trace).stdout
+    assert re.search(r"#101 scatter.* at update_cells \(fault_blames_memcpy.cu:\d+\)", text)
+    assert "missing or changed" in text
+
+
+def test_the_kernel_filter_looks_inside_graphs(product):
+    trace = ROOT / "tests/recordings/graph_fault"
+    assert "  graph 1 at " in product.cli("report", "--kernel", "scatter", trace).stdout
+    assert "no launch passes the filters" in product.cli("report", "--kernel", "x", trace).stdout
+
+
 @pytest.mark.parametrize("page", ["options", "findings"])
 def test_the_docs_hold_the_current_reference(product, page):
     assert product.cli("reference", page).stdout in (ROOT / f"docs/{page}.md").read_text()

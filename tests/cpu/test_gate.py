@@ -51,6 +51,10 @@ def test_status(product, app, options, script, status, words):
         (["run", "--dir", "/proc/none", "true"], 2, "cannot write traces in /proc/none"),
         (["run", "--markers=off", "--hang-timeout-s=1", "true"], 2, "cannot work with markers=off"),
         (["run", "--format", "json", "true"], 2, "needs --output"),
+        (["run", "--format", "json", "--output", "-", "true"], 2, "stdout is the program's"),
+        (["run", "--on-hang", "kill", "true"], 2, "does nothing without hang-timeout-s"),
+        (["run", "--suppressions=a", "--suppressions=b", "true"], 2, "takes one file"),
+        (["run", "-o", "x", "true"], 2, "-o is not an option; `launchtrace --help`"),
         (["run"], 2, "needs a command"),
         (["run", "--", "./missing"], 127, "cannot run ./missing"),
         (["report", "missing"], 2, "cannot read missing"),
@@ -63,6 +67,32 @@ def test_status(product, app, options, script, status, words):
 def test_a_mistake_is_named(product, words, status, message):
     outcome = product.cli(*words)
     assert (outcome.status, message in outcome.stderr) == (status, True), outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "log", "status"),
+    [
+        (["run"], "findings", "1"),
+        (["report"], "findings", "0"),
+        ([], "brief; findings for run and report", "0; 1 for run"),
+    ],
+)
+def test_help_shows_each_command_s_own_defaults(product, command, log, status):
+    shown = product.cli(*command, "--help").stdout
+    assert f"--log brief|all|findings   (default: {log})" in shown
+    assert f"--error-exitcode N   (default: {status})" in shown
+
+
+def test_the_summary_does_not_repeat_what_was_just_shown(product, app):
+    steps = ["label", "late", "launch", "spinner,9000"]
+    log = product.cli("run", "--exit-wait-s", 0, app, *steps).stderr
+    assert log.count("launch #1: spinner") == 1
+    assert ", under the label late\n" in log.partition("shown above")[2]
+
+
+def test_a_machine_without_a_gpu_is_not_advised_to_pass(product, app):
+    gated = product.cli("run", app, "launch", "a", env={"STANDIN": "no-device"})
+    assert (gated.status, "--allow-no-launches" in gated.stderr) == (1, False)
 
 
 def test_stdin_and_an_existing_preload_pass_through(product):
@@ -211,7 +241,7 @@ def test_the_simulator_explains_a_run_without_launches(product):
     [
         ({"STANDIN": "no-device"}, "nvidia-smi"),
         ({"STANDIN": "cupti-taken"}, "another tool holds"),
-        ({"LAUNCHTRACE_CUPTI": "/no/such"}, "pip install nvidia-cuda-cupti"),
+        ({"LAUNCHTRACE_CUPTI": "/no/such"}, "point the cupti option at"),
         ({"CUDA_INJECTION64_PATH": "/tool.so"}, "unset CUDA_INJECTION64_PATH"),
         ({"LAUNCHTRACE_LOG": "loud"}, "cannot be 'loud'"),
     ],

@@ -258,3 +258,21 @@ def test_the_program_can_subscribe_to_cupti_too(product, build_host, standin, fi
     traced = product.traced(host)
     assert (traced.stdout, traced.process["launches"]) == (product.native(host).stdout, 6)
     assert int(traced.stdout) >= 4
+
+
+def test_the_tracer_moves_to_the_copy_of_cupti_that_the_program_loads(product, build_host, standin):
+    copy = product.scratch / "libcupti.so.12"
+    copy.write_bytes((standin / "libcupti.so.13").read_bytes())
+    host = build_host("""static int calls;
+    static void count(void *unused) { calls++; }
+    int main(int total, char **words) {
+        void *handle;
+        launch("before", 1, 1, 0);
+        dlopen(words[1], RTLD_NOW | RTLD_GLOBAL);
+        int (*subscribe)(void **, void *, void *) = dlsym(RTLD_DEFAULT, "cuptiSubscribe");
+        int (*enable)(int, void *, int, int) = dlsym(RTLD_DEFAULT, "cuptiEnableCallback");
+        if (subscribe(&handle, count, NULL) || enable(1, handle, 1, 307)) return 1;
+        launch("after", 1, 1, 0);
+        printf("%d", calls); }""")
+    traced = product.traced(host, copy)
+    assert (traced.stdout, traced.process["launches"], traced.findings) == ("2", 2, [])

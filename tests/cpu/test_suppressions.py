@@ -1,8 +1,10 @@
 import codecs
 
 import pytest
+from support.product import ROOT, line_of
 
 STEPS = ["label", "one", "launch", "_ZN2ns4fillIiEEvPT_,1,2048"]
+LINE = line_of(ROOT / "tests/standin/app.c", "/* the launch */")
 CLEAN = "# why\n[too large]\nkind: launch-rejected\nkernel: ns::fill<*>\nfile: standin/app.c\n"
 
 
@@ -41,6 +43,8 @@ def test_files_as_people_save_them(product, app, content):
         ("kernel: fill", "kernel: fil"),
         ("function: main\nfunction: launch_as_*", "function: main\nfunction: other"),
         ("file: app.c", "file: pp.c"),
+        (f"file: app.c:{LINE}", f"file: app.c:{LINE + 1}"),
+        ("file: ./standin/app.c", "file: ./other/app.c"),
         ("label: one", "label: two"),
     ],
 )
@@ -56,6 +60,8 @@ def test_each_key(product, app, right, wrong):
     [
         ("[a]\nkernal: x", ":2: 'kernal' is not a key"),
         ("[a]\r\nkind: launch-refused", ":2: 'launch-refused' is no kind"),
+        ("[a]\nerror: cudaErrorAsert", ":2: 'cudaErrorAsert' is no CUDA error"),
+        ("[a]\nkernel: a\nkernel: b", ":3: 'kernel' is repeated"),
         ("[a]\nkernel:", ":2: 'kernel' has no pattern"),
         ("kind: *", ":1: 'kind' comes before"),
         ("[a]\n[b]\nkind: *", ":1: 'a' has no condition"),
@@ -92,6 +98,19 @@ def test_generated_entries_work_as_they_are(product, app, kernel):
     printed = product.cli("run", "--gen-suppressions", app, *steps).stderr
     gated = gate(product, app, "\n".join(printed.split("\n\n")[1:-1]), *steps)
     assert (gated.status, "2 suppressed" in gated.stderr) == (0, True), gated.stderr
+
+
+def test_the_entries_can_be_saved_as_a_file(product, app):
+    steps = [*STEPS, "label", "two", *STEPS[2:]]
+    assert product.cli("run", "--output", "all.supp", app, *steps).status == 1
+    saved = (product.scratch / "all.supp").read_text()
+    assert saved.count("kind: launch-rejected") == 1
+    assert gate(product, app, saved, *steps).status == 0
+
+
+def test_no_generated_entry_switches_the_gate_off(product, app):
+    product.cli("run", "--output", "all.supp", "true")
+    assert gate(product, app, (product.scratch / "all.supp").read_text(), "say", "x").status == 1
 
 
 def test_the_built_in_entries_can_be_listed_and_read_back(product, app):

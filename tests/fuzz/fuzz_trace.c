@@ -9,11 +9,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         nowhere = fopen("/dev/null", "w");
     if (!size)
         return 0;
-    struct options options = options_defaults();
+    struct options options = options_defaults(FOR_SHIM);
     options.gen_suppressions = true;
     options.last = 2;
-    struct report report = {&options, format_writer_for(size / EVENT_WORD % (FORMAT_TIMELINE + 1)),
-                            nowhere};
+    struct report report = {
+        &options, format_writer_for(size / EVENT_WORD % (FORMAT_SUPPRESSIONS + 1)), nowhere};
     report_begin(&report);
     report_add_trace(&report, "input", fmemopen((void *)data, size, "rb"));
     report_merge(&report);

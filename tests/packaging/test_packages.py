@@ -144,6 +144,7 @@ def test_pytest_fails_the_test_that_launched(product, environment, mode):
         "notices": "PASSED",
     }
     assert re.search(r"test_launches +test_user.py:8", outcome.stdout)
+    assert outcome.stdout.count("  launch #2: ") <= 1
     assert product.native(environment / "bin/pytest").status == 0
 
 
@@ -153,4 +154,18 @@ def test_pytest_fails_for_a_finding_outside_any_test(product, environment, worke
     source = USER_TESTS.partition("def test_refused")[0] + 'cuda.launch(b"big", 1, 4096, 0)'
     (product.scratch / "test_user.py").write_text(source)
     outcome = product.native(environment / "bin/pytest", "--launchtrace", "-n", workers)
-    assert (outcome.status, "outside any test" in outcome.stdout) == (1, True), outcome.stdout
+    assert (outcome.status, "failed no test" in outcome.stdout) == (1, True), outcome.stdout
+
+
+@pytest.mark.usefixtures("standin")
+def test_an_expected_failure_does_not_hide_a_finding(product, environment):
+    marked = "import pytest\n@pytest.mark.xfail\ndef test_refused"
+    (product.scratch / "test_user.py").write_text(USER_TESTS.replace("def test_refused", marked))
+    outcome = product.native(environment / "bin/pytest", "--launchtrace", "-k", "refused")
+    assert (outcome.status, "error[launch-rejected]" in outcome.stdout) == (1, True), outcome.stdout
+
+
+def test_pytest_refuses_a_mistyped_variable(product, environment):
+    variables = {"LAUNCHTRACE_FAILON": "warning"}
+    outcome = product.native(environment / "bin/pytest", "--launchtrace", env=variables)
+    assert (outcome.status, "did you mean LAUNCHTRACE_FAIL_ON?" in outcome.stderr) == (4, True)

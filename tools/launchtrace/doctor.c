@@ -162,19 +162,28 @@ static void check_cupti(const char *chosen, unsigned version, bool has_gpu)
         void *library = settled ? NULL : dlopen(*path, RTLD_LAZY | RTLD_LOCAL);
         settled = settled || (library && check_one_cupti(library, has_gpu));
     }
-    if (!settled)
-        say("cupti", CUPTI_HELP, "no usable CUPTI was found%s%s", chosen ? " at " : "",
-            chosen ? chosen : "");
+    if (!settled && chosen)
+        say("cupti", CHOSEN_CUPTI_HELP, "no usable CUPTI was found at %s", chosen);
+    else if (!settled && version)
+        say("cupti", CUPTI_HELP,
+            "no usable CUPTI was found; this driver takes one for CUDA %u or older",
+            version / 1000);
+    else if (!settled)
+        say("cupti", CUPTI_HELP, "no usable CUPTI was found");
     cupti_candidates_free(&candidates);
 }
 
 int command_doctor(char **words)
 {
+    if (words[0] && strcmp(words[0], "--help") == 0) {
+        print_usage(stdout, 0);
+        return 0;
+    }
     if (words[0]) {
         complain("`doctor` takes no arguments: it reads the LAUNCHTRACE_ variables");
         return STATUS_TROUBLE;
     }
-    struct options options = options_defaults();
+    struct options options = options_defaults(FOR_SHIM);
     check_installation();
     check_environment(&options);
     void *library = driver_bind(DRIVER_LOAD);
@@ -182,7 +191,7 @@ int command_doctor(char **words)
     check_cupti(options.cupti, library ? driver_version() : 0, has_gpu);
     char *sanitizer = find_sanitizer();
     say("sanitizer", NULL, "%s",
-        sanitizer ? sanitizer : "compute-sanitizer is missing, which only --locate needs");
+        sanitizer ? sanitizer : "not needed without --locate; compute-sanitizer was not found");
     free(sanitizer);
     printf("%s\n", counted((uint64_t)problems, "problem", "problems").text);
     return problems > 0;

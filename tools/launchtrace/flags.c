@@ -19,6 +19,11 @@ static int apply_flag(struct command_line *line, const struct option_spec *optio
                     option->values);
         return 1;
     }
+    /* Other flags may override each other, but this one would seem to add a file. */
+    FOR_EACH (earlier, &line->flags)
+        if (earlier->option == option && strcmp(option->name, "suppressions") == 0)
+            text_add(problems,
+                     "launchtrace: --suppressions takes one file; `cat` can join several\n");
     char *shown = alloc_format("--%s", option->name);
     if (option_set(&line->options, option, value, shown, problems))
         ARRAY_APPEND(&line->flags, (struct flag){option, value});
@@ -49,9 +54,27 @@ static int parse_flag(struct command_line *line, char **words, enum option_user 
     return used;
 }
 
+static void settle_output(struct options *options)
+{
+    static const char *const ENDINGS[] = {[FORMAT_JSON] = ".json",
+                                          [FORMAT_EVENTS] = ".jsonl",
+                                          [FORMAT_JUNIT] = ".xml",
+                                          [FORMAT_SARIF] = ".sarif",
+                                          [FORMAT_SUPPRESSIONS] = ".supp"};
+    if (options->output && strcmp(options->output, "-") == 0)
+        options->output = NULL;
+    if (options->format >= 0)
+        return;
+    options->format = FORMAT_TEXT;
+    for (int format = 0; options->output && format < (int)COUNT_OF(ENDINGS); format++)
+        if (ENDINGS[format] && ends_with(options->output, ENDINGS[format]))
+            options->format = format;
+}
+
 enum parse_result parse_command_line(struct command_line *line, char **words, enum option_user user)
 {
     struct text problems = {0};
+    line->options = options_defaults(user);
     options_read_environment(&line->options, environ, &problems);
     for (bool in_flags = true; *words;) {
         if (in_flags && (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0)) {
@@ -72,6 +95,7 @@ enum parse_result parse_command_line(struct command_line *line, char **words, en
     }
     ARRAY_APPEND(&line->operands, NULL);
     line->operands.count--;
+    settle_output(&line->options);
     if (user == FOR_RUN)
         options_check(&line->options, &problems);
     fputs(text_string(&problems), stderr);

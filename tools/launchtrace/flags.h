@@ -21,7 +21,7 @@ enum parse_result {
     REFUSED
 };
 
-/* The caller sets the options' defaults first. For `run`, the first operand ends the flags. */
+/* `line` starts zeroed. For `run`, the first operand ends the flags. */
 enum parse_result parse_command_line(struct command_line *line, char **words,
                                      enum option_user user);
 void command_line_free(struct command_line *line);

@@ -47,6 +47,30 @@ static struct phrase flag_form(const struct option_spec *option)
     return form;
 }
 
+/* "brief; findings for run and report". Empty for none. */
+static struct phrase defaults_of(const struct option_spec *option, unsigned users)
+{
+    struct phrase shown = {""};
+    const char *usual = option->initial, *run = option_default(option, FOR_RUN),
+               *report = option_default(option, FOR_REPORT);
+    if (users == FOR_RUN || users == FOR_REPORT)
+        usual = run = users == FOR_RUN ? run : report;
+    if (run != usual)
+        snprintf(shown.text, sizeof shown.text, "%s; %s for run%s", usual, run,
+                 report == run ? " and report" : "");
+    else if (usual)
+        snprintf(shown.text, sizeof shown.text, "%s", usual);
+    return shown;
+}
+
+static struct phrase users_of(const struct option_spec *option)
+{
+    struct phrase users;
+    snprintf(users.text, sizeof users.text, "%srun%s", option->users & FOR_SHIM ? "preload, " : "",
+             option->users & FOR_REPORT ? ", report" : "");
+    return users;
+}
+
 void print_usage(FILE *out, unsigned users)
 {
     fputs("launchtrace: " TAGLINE "\n\n", out);
@@ -61,7 +85,8 @@ void print_usage(FILE *out, unsigned users)
         if (!(option->users & users))
             continue;
         fprintf(out, "  %s", flag_form(option).text);
-        fprintf(out, option->initial ? "   (default: %s)\n" : "\n", option->initial);
+        fprintf(out, option->initial ? "   (default: %s)\n" : "\n",
+                defaults_of(option, users).text);
         print_wrapped(out, option->help);
     }
 }
@@ -114,17 +139,14 @@ static void print_findings_page(void)
 
 static void print_options_page(void)
 {
-    static const char *const USERS[] = {"preload", "run", "report"};
+
     puts("| option | values | default | for | effect |\n| --- | --- | --- | --- | --- |");
     for (const struct option_spec *option = OPTION_TABLE; option->name; option++) {
         printf("| `%s` | ", option->name);
         for (const char *next = option->values; *next; next++)
             printf(*next == '|' ? ", " : "%c", *next);
-        printf(" | %s |", option->initial ? option->initial : "none");
-        for (unsigned user = 0, listed = 0; user < COUNT_OF(USERS); user++)
-            if (option->users & 1U << user)
-                printf("%s %s", listed++ ? "," : "", USERS[user]);
-        printf(" | %s |\n", option->help);
+        printf(" | %s | %s | %s |\n", option->initial ? defaults_of(option, 0).text : "none",
+               users_of(option).text, option->help);
     }
 }
 
@@ -148,16 +170,21 @@ static void print_man_page(void)
         free(usage);
     }
     puts(".SH OPTIONS\nEach \\-\\-foo\\-bar can also be set as the variable LAUNCHTRACE_FOO_BAR.");
-    for (const struct option_spec *option = OPTION_TABLE; option->name; option++)
+    for (const struct option_spec *option = OPTION_TABLE; option->name; option++) {
         print_man_item(flag_form(option).text, option->help);
+        printf("For %s.\n", users_of(option).text);
+        if (option->initial)
+            printf("Default: %s.\n", defaults_of(option, 0).text);
+    }
     puts(".SH FINDINGS");
     for (int kind = 0; kind < FINDING_KIND_COUNT; kind++)
         print_man_item(KINDS[kind].name, KINDS[kind].summary);
     puts(".SH EXIT STATUS\n"
-         "run gives the program's own status if it failed, else error\\-exitcode if there are "
-         "findings, else 0.\n"
+         "run gives the program's own status if it failed, and 126 or 127 if it cannot start.\n"
+         "Otherwise run and report give error\\-exitcode if there are findings, else 0.\n"
          "2 means a mistake in the command line, or a file that cannot be read or written.\n"
-         ".SH SEE ALSO\ncompute\\-sanitizer(1)");
+         ".SH SEE ALSO\ncompute\\-sanitizer(1), and the manual in share/doc/launchtrace, which "
+         "covers suppressions, report formats and CI.");
 }
 
 int command_reference(char **words)

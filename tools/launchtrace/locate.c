@@ -201,6 +201,10 @@ void located_fault_apply(const struct located_fault *located, struct report *rep
         return;
     struct finding *finding = entry->finding;
     struct catalog *catalog = &entry->process->diagnosis.catalog;
+    if (finding->help && starts_with(finding->help, "`launchtrace run --locate`")) {
+        free(finding->help);
+        finding->help = NULL;
+    }
     if (!located->what) {
         finding_note(finding, 0, "--locate has no answer: %s", located->excuse);
         return;
@@ -217,10 +221,6 @@ void located_fault_apply(const struct located_fault *located, struct report *rep
             "that was in %s, which has no source lines; compiling with -lineinfo adds them",
             located->function);
     settle_suspects(located, catalog, finding);
-    if (finding->help && starts_with(finding->help, "`launchtrace run --locate`")) {
-        free(finding->help);
-        finding->help = NULL;
-    }
 }
 
 void located_fault_free(struct located_fault *located)

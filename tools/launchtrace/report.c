@@ -85,8 +85,7 @@ static int report_on(const struct command_line *line)
 
 int command_report(char **words)
 {
-    struct command_line line = {.options = options_defaults()};
-    line.options.log = LOG_FINDINGS;
+    struct command_line line = {0};
     enum parse_result parsed = parse_command_line(&line, words, FOR_REPORT);
     int status = parsed == PARSED ? report_on(&line) : parsed == REFUSED ? STATUS_TROUBLE : 0;
     command_line_free(&line);

@@ -36,6 +36,15 @@ static bool has_finding(const struct report *report, enum finding_kind kind)
     return false;
 }
 
+static const char *help_for_no_launches(const struct report *report)
+{
+    if (simulator_is_on())
+        return SIMULATOR_REMARK;
+    if (has_finding(report, FINDING_NO_DRIVER))
+        return "a gated run needs a GPU, and fails without one";
+    return "--allow-no-launches accepts that; `launchtrace doctor` checks this machine";
+}
+
 static void rule_out_false_green(struct report *report, const struct job *job)
 {
     FOR_EACH (process, &report->processes)
@@ -50,12 +59,10 @@ static void rule_out_false_green(struct report *report, const struct job *job)
     if (job->lost_a_trace)
         diagnosis_not_traced(whole, "a process could not write its trace, and its log says why",
                              NULL);
+    else if (job->could_not_start)
+        diagnosis_not_traced(whole, "the command could not be started", NULL);
     else if (!report->totals.launches && !report->options->allow_no_launches)
-        diagnosis_not_traced(
-            whole, "no kernel launch was traced",
-            simulator_is_on()
-                ? SIMULATOR_REMARK
-                : "--allow-no-launches accepts that; `launchtrace doctor` checks this machine");
+        diagnosis_not_traced(whole, "no kernel launch was traced", help_for_no_launches(report));
 }
 
 static void read_run(struct report *report, const struct run *run)
@@ -63,6 +70,7 @@ static void read_run(struct report *report, const struct run *run)
     report->closes_a_run = report->out == stderr;
     report->shows_every_process = true;
     report->program_failed = run->job.status != 0 || run->job.interruption;
+    report->program_status = run->job.status;
     report_begin(report);
     struct trace_list traces = {0};
     int error = workspace_list_traces(&run->workspace, &traces);
@@ -119,14 +127,25 @@ static int status_of(const struct run *run, const struct report *summary)
 }
 
 /* `file` is null without --output. */
+static void write_file(const struct run *run, struct report *file)
+{
+    if (!file)
+        return;
+    read_run(file, run);
+    located_fault_apply(&run->located, file);
+    end_report(file);
+}
+
 static int trace_and_judge(struct run *run, struct report *summary, struct report *file)
 {
     const struct options *options = &run->line.options;
     run->job = (struct job){run->line.operands.items, .patience = options->exit_wait,
                             .lingers = report_what_is_in_flight, .data = run};
     job_run(&run->job);
-    if (run->job.could_not_start)
+    if (run->job.could_not_start) {
+        write_file(run, file);
         return run->job.status;
+    }
     say_how_it_ended(&run->job);
     read_run(summary, run);
     if (options->locate && !run->job.interruption) {
@@ -135,11 +154,7 @@ static int trace_and_judge(struct run *run, struct report *summary, struct repor
         located_fault_apply(&run->located, summary);
     }
     end_report(summary);
-    if (file) {
-        read_run(file, run);
-        located_fault_apply(&run->located, file);
-        end_report(file);
-    }
+    write_file(run, file);
     return status_of(run, summary);
 }
 
@@ -176,9 +191,7 @@ static int prepare_and_run(struct run *run)
 
 int command_run(char **words)
 {
-    struct run run = {.line.options = options_defaults()};
-    run.line.options.log = LOG_FINDINGS;
-    run.line.options.error_exitcode = 1;
+    struct run run = {0};
     enum parse_result parsed = parse_command_line(&run.line, words, FOR_RUN);
     int status = parsed == PARSED ? prepare_and_run(&run) : parsed == REFUSED ? STATUS_TROUBLE : 0;
     command_line_free(&run.line);
