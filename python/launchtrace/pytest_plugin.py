@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
+import tempfile
 from collections.abc import Generator
 
 import pytest
@@ -38,6 +39,7 @@ def pytest_configure(config: pytest.Config) -> None:
 def check_options() -> None:
     """The tracer's own complaint would vanish in the captured output of a test that passes."""
     variables = os.environ | {"LAUNCHTRACE_OUTPUT": "", "LAUNCHTRACE_FORMAT": ""}
+    variables["TMPDIR"] = tempfile.gettempdir()
     words = [str(command_path()), "run", "--allow-no-launches", "--", "/bin/true"]
     checked = subprocess.run(words, env=variables, capture_output=True, check=False)
     if checked.returncode == WRONG_OPTION:

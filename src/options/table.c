@@ -67,7 +67,7 @@ const struct option_spec OPTION_TABLE[] = {
      "The report's format. Unless given, it is text, or follows the ending of output: .json, "
      ".jsonl, .xml, .sarif or .supp. With run it needs output."},
     {"output", OPTION_TEXT, COMMANDS, AT(output), "FILE", NULL, 0, 0,
-     "Write the report to this file. run still prints its summary."},
+     "Write the report to this file. report takes - for stdout. run still prints its summary."},
     {"source-root", OPTION_TEXT, COMMANDS, AT(source_root), "FOLDER", NULL, 0, 0,
      "SARIF paths are relative to this folder. The default is the enclosing git checkout, else "
      "the current folder."},

@@ -189,9 +189,9 @@ static void write_text(struct report *report)
     struct text out = {0};
     if (!report->closes_a_run)
         tables_describe(&out, report);
-    add_missing_binaries(&out, report);
     add_remarks(&out, report);
     add_incomplete(&out, report);
+    add_missing_binaries(&out, report);
     FOR_EACH (entry, &report->entries)
         if (!entry->suppression)
             add_entry(&out, report, entry);

@@ -20,6 +20,12 @@ static bool matches(const char *glob, const char *text)
     return *text && fnmatch(glob, text, FNM_CASEFOLD) == 0;
 }
 
+static bool matches_error(const char *glob, int error)
+{
+    return error &&
+           (matches(glob, error_name(error).text) || matches(glob, grouped((uint64_t)error).text));
+}
+
 /* A checkout's place differs between machines, so any tail of whole components will do. */
 static bool matches_path(const char *glob, const char *path)
 {
@@ -60,7 +66,7 @@ static bool holds(const struct condition *condition, const struct subject *subje
     case KEY_KIND:
         return matches(glob, KINDS[finding->kind].name);
     case KEY_ERROR:
-        return finding->error && matches(glob, error_name(finding->error).text);
+        return matches_error(glob, finding->error);
     case KEY_CALL:
         return matches(glob, catalog_function(catalog, subject->stack)) ||
                matches(glob, catalog_function(catalog, finding->noticed.stack));
@@ -155,21 +161,12 @@ static void offer(struct text *out, const struct subject *subject, enum conditio
     free(conditions[1].glob);
 }
 
-void suppression_generate(struct text *out, const struct view *view, const struct finding *finding)
+static void add_conditions(struct text *out, const struct view *view, const struct finding *finding)
 {
-    if (finding->kind == FINDING_NOT_TRACED && !finding->launches.count) {
-        text_add(
-            out,
-            "# No entry is offered for not-traced: it would accept any run without tracing.\n");
-        return;
-    }
     struct subject subject = subject_number(view, finding, 0);
     struct frame place = innermost_own_frame(&subject.frames);
     const char *mangled = catalog_kernel(view->catalog, subject.kernel)->mangled;
     char *kernel = name_without_parameters(mangled ? mangled : "");
-
-    text_format(out, "[why this %s is accepted]\nkind: %s\n", KINDS[finding->kind].name,
-                KINDS[finding->kind].name);
     offer(out, &subject, KEY_ERROR, "error", finding->error ? error_name(finding->error).text : "");
     if (*kernel)
         offer(out, &subject, KEY_KERNEL, "kernel", kernel);
@@ -181,4 +178,17 @@ void suppression_generate(struct text *out, const struct view *view, const struc
               file_name_of(*place.file ? place.file : place.module));
     free(kernel);
     ARRAY_FREE(&subject.frames.list);
+}
+
+void suppression_generate(struct text *out, const struct view *view, const struct finding *finding)
+{
+    const char *kind = KINDS[finding->kind].name;
+    struct text conditions = {0};
+    add_conditions(&conditions, view, finding);
+    if (finding->kind == FINDING_NOT_TRACED && !conditions.length)
+        text_add(out, "# No entry is offered for not-traced: it would accept any untraced run.\n");
+    else
+        text_format(out, "[why this %s is accepted]\nkind: %s\n%s", kind, kind,
+                    text_string(&conditions));
+    text_free(&conditions);
 }

@@ -69,8 +69,10 @@ static void start_tracing(void *unused)
     read_options();
     void *library = driver_bind(DRIVER_IF_LOADED);
     const char *help = NULL;
+    subscription_lock_in_callback();
     char *problem = library ? subscription_start(&TRACER_CALLBACKS, &help)
                             : alloc_string("the driver that loaded the tracer is not libcuda.so.1");
+    subscription_unlock();
     bool counts_printf = !problem && driver_output_watch(library);
     char *python_note = python_start();
     if (!problem) {

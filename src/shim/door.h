@@ -20,7 +20,8 @@ extern _Atomic bool tracer_gave_up; /* and its state is not to be touched again 
 /* Set once, before tracing starts. */
 extern struct options tracer_options;
 
-/* Runs the job inside the tracer. Doors may nest, under no lock but the set-up lock. */
+/* Runs the job inside the tracer. Doors may nest, but only under the locks that allow CUDA calls.
+ */
 void through_door(void (*job)(void *), void *argument);
 
 /* True while this thread runs a job: its CUDA calls are then the tracer's own. */

@@ -165,10 +165,10 @@ static void set_unread_error(struct thread *thread, int error)
     thread->succeeded_since = 0;
     if (!change)
         return;
-    setup_lock();
+    subscription_lock_in_callback();
     threads_with_unread_errors += change;
     callbacks_follow_error_reads(threads_with_unread_errors > 0);
-    setup_unlock();
+    subscription_unlock();
 }
 
 void failure_report(struct thread *thread, const struct cuda_call *call)

@@ -12,6 +12,7 @@ enum {
 };
 
 static pthread_mutex_t setup_mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t subscription_mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t fault_mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_rwlock_t fork_guard = PTHREAD_RWLOCK_INITIALIZER;
 static void (*stuck_setup)(void);
@@ -22,16 +23,21 @@ static struct {
 } state = {PTHREAD_MUTEX_INITIALIZER};
 
 static _Thread_local struct {
-    bool setup, fault, loader, state;
+    bool setup, subscription, fault, loader, state;
 } held;
 
-void setup_lock(void)
+static void lock_or_give_up(pthread_mutex_t *mutex)
 {
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += SETUP_PATIENCE_S;
-    if (pthread_mutex_timedlock(&setup_mutex, &deadline) == ETIMEDOUT)
+    if (pthread_mutex_timedlock(mutex, &deadline) == ETIMEDOUT)
         stuck_setup();
+}
+
+void setup_lock(void)
+{
+    lock_or_give_up(&setup_mutex);
     held.setup = true;
 }
 
@@ -39,6 +45,24 @@ void setup_unlock(void)
 {
     held.setup = false;
     pthread_mutex_unlock(&setup_mutex);
+}
+
+void subscription_lock(void)
+{
+    pthread_mutex_lock(&subscription_mutex);
+    held.subscription = true;
+}
+
+void subscription_lock_in_callback(void)
+{
+    lock_or_give_up(&subscription_mutex);
+    held.subscription = true;
+}
+
+void subscription_unlock(void)
+{
+    held.subscription = false;
+    pthread_mutex_unlock(&subscription_mutex);
 }
 
 void fault_lock(void)
@@ -118,6 +142,8 @@ void locks_release(void)
         loader_unlock();
     if (held.fault)
         fault_unlock();
+    if (held.subscription)
+        subscription_unlock();
     if (held.setup)
         setup_unlock();
 }
@@ -136,7 +162,8 @@ static void after_fork_in_parent(void)
 
 static void after_fork_in_child(void)
 {
-    state.mutex = setup_mutex = fault_mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    state.mutex = setup_mutex = subscription_mutex = fault_mutex =
+        (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     state.is_taken = false;
     fork_guard = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
 }

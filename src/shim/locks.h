@@ -1,15 +1,21 @@
 /* The tracer's locks, in the order in which a thread may take them. They are for jobs inside the
  * door.
  *
- * A callback may wait for any of them while the driver holds a lock of its own. So CUDA is called
- * only under the set-up lock, whose waiters give up in the end. */
+ * A callback may wait for any of them while the driver holds a lock of its own. So CUDA and CUPTI
+ * are called only under the first two, and a callback that waits for those gives up in the end. */
 #pragma once
 
 #include <stdbool.h>
 
-/* Held around slow set-up that calls CUDA or CUPTI, so that it happens once. */
+/* Held around slow set-up that calls CUDA, so that it happens once. */
 void setup_lock(void);
 void setup_unlock(void);
+
+/* Held around changes to the subscription. The program's own CUPTI calls must be served even if
+ * the tracer has given up, so they wait without a limit. */
+void subscription_lock(void);
+void subscription_lock_in_callback(void);
+void subscription_unlock(void);
 
 /* Held while a fault is reported, so that no other thread ends the process before the finding. */
 void fault_lock(void);

@@ -86,9 +86,9 @@ struct cupti_job {
 static void serve(void *argument)
 {
     struct cupti_job *job = argument;
-    setup_lock();
+    subscription_lock();
     job->result = subscription_serve(job->request);
-    setup_unlock();
+    subscription_unlock();
 }
 
 int request_cupti(const struct cupti_request *request)

@@ -276,3 +276,16 @@ def test_the_tracer_moves_to_the_copy_of_cupti_that_the_program_loads(product, b
         printf("%d", calls); }""")
     traced = product.traced(host, copy)
     assert (traced.stdout, traced.process["launches"], traced.findings) == ("2", 2, [])
+
+
+def test_the_program_s_cupti_calls_do_not_wait_for_a_stuck_set_up(product, build_host, standin):
+    source = """int cuptiSubscribe(void **, void *, void *), cuptiEnableCallback(int, void *, int, int);
+    static void ignore(void) {}
+    static void *go(void *unused) { launch("a", 1, 1, 0); return NULL; }
+    int main(void) {
+        void *handle; pthread_t thread;
+        cuptiSubscribe(&handle, ignore, NULL);
+        pthread_create(&thread, NULL, go, NULL); pthread_detach(thread); usleep(500000);
+        alarm(10); _exit(cuptiEnableCallback(1, handle, 1, 307)); }"""
+    host = build_host(source, "host.c", standin / "libcupti.so.13")
+    assert product.traced(host, env={"STANDIN": "stuck-registration"}).status == 0

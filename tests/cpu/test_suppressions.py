@@ -39,6 +39,7 @@ def test_files_as_people_save_them(product, app, content):
     [
         ("kind: launch-*", "kind: kernel-fault"),
         ("error: cudaErrorInvalidConf*", "error: cudaErrorAssert"),
+        ("error: 9", "error: 700"),
         ("call: cudaLaunchKernel", "call: cudaMemcpy"),
         ("kernel: fill", "kernel: fil"),
         ("function: main\nfunction: launch_as_*", "function: main\nfunction: other"),
@@ -117,3 +118,13 @@ def test_the_built_in_entries_can_be_listed_and_read_back(product, app):
     listed = product.cli("suppressions").stdout
     assert "Triton" in listed
     assert gate(product, app, listed, "launch", "a").status == 0
+
+
+def test_an_entry_for_unfinished_launches_accepts_no_untraced_run(product, app, build_host):
+    other = product.scratch / "other.c"
+    other.write_text('void other(void) { launch("spinner_b", 9000, 1, 2); }')
+    source = (
+        'void other(void); int main(void) { launch("spinner_a", 9000, 1, 1); other(); _exit(0); }'
+    )
+    product.cli("run", "--output", "all.supp", build_host(source, "host.c", other))
+    assert gate(product, app, (product.scratch / "all.supp").read_text(), "say", "x").status == 1

@@ -1,5 +1,7 @@
 """What is logged, and that real CUDA programs behave as they do without the shim."""
 
+import re
+import sys
 import time
 
 import pytest
@@ -98,6 +100,27 @@ def test_injection_alone(product):
     outcome = product.native(product.build / "kernels/fault_never_waited_for", env=variables)
     assert outcome.status == 9
     assert "error[kernel-fault]" in outcome.stderr
+
+
+SUBSCRIBES_FIRST = """
+import ctypes, sys
+ctypes.CDLL(sys.argv[1], ctypes.RTLD_GLOBAL)
+process, cuda, calls = ctypes.CDLL(None), ctypes.CDLL("libcuda.so.1"), []
+callback = ctypes.CFUNCTYPE(None)(lambda: calls.append(1))
+handle, context = ctypes.c_void_p(), ctypes.c_void_p()
+DRIVER_API, CTX_SYNCHRONIZE = 1, 17
+assert process.cuptiSubscribe(ctypes.byref(handle), callback, None) == 0
+assert process.cuptiEnableCallback(1, handle, DRIVER_API, CTX_SYNCHRONIZE) == 0
+assert cuda.cuInit(0) == cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
+assert cuda.cuCtxSetCurrent(context) == cuda.cuCtxSynchronize() == 0
+print(len(calls))
+"""
+
+
+def test_the_program_subscribes_to_cupti_before_cuda_starts(product):
+    (cupti,) = re.findall(r"cupti +(/[^;,]+)", product.cli("doctor").stdout)
+    traced = product.traced(sys.executable, "-c", SUBSCRIBES_FIRST, cupti)
+    assert (traced.stdout, traced.process["syncs"]) == ("2\n", 1), traced.stderr
 
 
 def test_no_visible_device(product):

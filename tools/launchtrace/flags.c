@@ -54,15 +54,20 @@ static int parse_flag(struct command_line *line, char **words, enum option_user 
     return used;
 }
 
-static void settle_output(struct options *options)
+static void settle_output(struct options *options, enum option_user user, struct text *problems)
 {
     static const char *const ENDINGS[] = {[FORMAT_JSON] = ".json",
                                           [FORMAT_EVENTS] = ".jsonl",
                                           [FORMAT_JUNIT] = ".xml",
                                           [FORMAT_SARIF] = ".sarif",
                                           [FORMAT_SUPPRESSIONS] = ".supp"};
-    if (options->output && strcmp(options->output, "-") == 0)
+    if (options->output && strcmp(options->output, "-") == 0) {
         options->output = NULL;
+        if (user == FOR_RUN)
+            text_add(
+                problems,
+                "launchtrace: with `run`, --output needs a file, since stdout is the program's\n");
+    }
     if (options->format >= 0)
         return;
     options->format = FORMAT_TEXT;
@@ -95,7 +100,7 @@ enum parse_result parse_command_line(struct command_line *line, char **words, en
     }
     ARRAY_APPEND(&line->operands, NULL);
     line->operands.count--;
-    settle_output(&line->options);
+    settle_output(&line->options, user, &problems);
     if (user == FOR_RUN)
         options_check(&line->options, &problems);
     fputs(text_string(&problems), stderr);
