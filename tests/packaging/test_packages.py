@@ -144,7 +144,8 @@ def test_pytest_fails_the_test_that_launched(product, environment, mode):
         "notices": "PASSED",
     }
     assert re.search(r"test_launches +test_user.py:8", outcome.stdout)
-    assert outcome.stdout.count("  launch #2: ") <= 1
+    failures = outcome.stdout.partition("short test summary")[0]
+    assert failures.count("error[launch-rejected]") == 1
     assert product.native(environment / "bin/pytest").status == 0
 
 
