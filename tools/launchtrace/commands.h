@@ -17,6 +17,8 @@ int command_explain(char **words);
 int command_suppressions(char **words);
 int command_reference(char **words);
 
+bool is_help_flag(const char *word);
+
 /* Lists the options of these users. */
 void print_usage(FILE *out, unsigned users);
 

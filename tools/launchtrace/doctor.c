@@ -175,7 +175,7 @@ static void check_cupti(const char *chosen, unsigned version, bool has_gpu)
 
 int command_doctor(char **words)
 {
-    if (words[0] && (strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0)) {
+    if (words[0] && is_help_flag(words[0])) {
         print_usage(stdout, 0);
         return 0;
     }

@@ -82,7 +82,7 @@ enum parse_result parse_command_line(struct command_line *line, char **words, en
     line->options = options_defaults(user);
     options_read_environment(&line->options, environ, &problems);
     for (bool in_flags = true; *words;) {
-        if (in_flags && (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0)) {
+        if (in_flags && is_help_flag(*words)) {
             print_usage(stdout, user);
             text_free(&problems);
             return HELP_WAS_SHOWN;

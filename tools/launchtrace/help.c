@@ -47,19 +47,21 @@ static struct phrase flag_form(const struct option_spec *option)
     return form;
 }
 
-/* "brief; findings for run and report". Empty for none. */
+/* "brief; findings for run and report", or for one command just its own. */
 static struct phrase defaults_of(const struct option_spec *option, unsigned users)
 {
     struct phrase shown = {""};
-    const char *usual = option->initial, *run = option_default(option, FOR_RUN),
-               *report = option_default(option, FOR_REPORT);
+    if (!option->initial)
+        return shown;
+    const char *run = option_default(option, FOR_RUN);
     if (users == FOR_RUN || users == FOR_REPORT)
-        usual = run = users == FOR_RUN ? run : report;
-    if (run != usual)
-        snprintf(shown.text, sizeof shown.text, "%s; %s for run%s", usual, run,
-                 report == run ? " and report" : "");
-    else if (usual)
-        snprintf(shown.text, sizeof shown.text, "%s", usual);
+        snprintf(shown.text, sizeof shown.text, "%s",
+                 option_default(option, (enum option_user)users));
+    else if (run == option->initial)
+        snprintf(shown.text, sizeof shown.text, "%s", run);
+    else
+        snprintf(shown.text, sizeof shown.text, "%s; %s for run%s", option->initial, run,
+                 option_default(option, FOR_REPORT) == run ? " and report" : "");
     return shown;
 }
 
@@ -69,6 +71,11 @@ static struct phrase users_of(const struct option_spec *option)
     snprintf(users.text, sizeof users.text, "%srun%s", option->users & FOR_SHIM ? "preload, " : "",
              option->users & FOR_REPORT ? ", report" : "");
     return users;
+}
+
+bool is_help_flag(const char *word)
+{
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
 void print_usage(FILE *out, unsigned users)
@@ -139,7 +146,6 @@ static void print_findings_page(void)
 
 static void print_options_page(void)
 {
-
     puts("| option | values | default | for | effect |\n| --- | --- | --- | --- | --- |");
     for (const struct option_spec *option = OPTION_TABLE; option->name; option++) {
         printf("| `%s` | ", option->name);

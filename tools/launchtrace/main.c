@@ -39,8 +39,7 @@ static int dispatch(char **words)
         puts("launchtrace " LAUNCHTRACE_VERSION);
         return 0;
     }
-    if (strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0 ||
-        strcmp(words[0], "help") == 0) {
+    if (is_help_flag(words[0]) || strcmp(words[0], "help") == 0) {
         print_usage(stdout, FOR_RUN | FOR_REPORT);
         return 0;
     }
