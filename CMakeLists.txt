@@ -3,6 +3,7 @@ project(launchtrace VERSION 0.1.0 LANGUAGES C)
 
 option(LAUNCHTRACE_TESTS "Build the samples, tests and benchmarks" ON)
 option(LAUNCHTRACE_WERROR "Treat compiler warnings as errors" OFF)
+option(LAUNCHTRACE_COVERAGE "Count the tracer's lines as they run" OFF)
 set(LAUNCHTRACE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -50,20 +51,28 @@ function(add_private_library target name)
 endfunction()
 
 file(GLOB PRELOAD_SOURCES CONFIGURE_DEPENDS src/shim/preload/*.c)
-add_private_library(preload trace ${PRELOAD_SOURCES})
+add_private_library(preload trace ${PRELOAD_SOURCES} src/shim/gate.c src/base/family.c)
+# Its dlsym must end in a jump, in a debug build too.
+target_compile_options(preload PRIVATE -O2 -foptimize-sibling-calls)
 # No sanitizers: it runs before their runtimes have started, and in programs without them.
 target_link_libraries(preload PRIVATE settings ${CMAKE_DL_LIBS})
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 file(CREATE_LINK launchtrace/libtrace.so ${PROJECT_BINARY_DIR}/lib/libtrace.so SYMBOLIC)
 
 file(GLOB TRACER_SOURCES CONFIGURE_DEPENDS src/shim/*.c)
-add_private_library(tracer launchtrace ${TRACER_SOURCES})
-target_link_libraries(tracer PRIVATE core cuda_headers ${UNWIND_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+add_library(tracer_objects OBJECT ${TRACER_SOURCES})
+target_link_libraries(tracer_objects PUBLIC core cuda_headers ${UNWIND_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+add_private_library(tracer launchtrace)
+target_link_libraries(tracer PRIVATE tracer_objects)
+if(LAUNCHTRACE_COVERAGE)
+  target_compile_options(tracer_objects PRIVATE --coverage -fprofile-update=atomic)
+  target_link_options(tracer_objects PUBLIC --coverage)
+endif()
 
 # The launch path crosses many small functions in many files.
-if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT LAUNCHTRACE_SANITIZE)
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT LAUNCHTRACE_SANITIZE AND NOT LAUNCHTRACE_COVERAGE)
   target_compile_options(core PRIVATE -flto -ffat-lto-objects)
-  target_compile_options(tracer PRIVATE -flto)
+  target_compile_options(tracer_objects PRIVATE -flto)
   target_link_options(core INTERFACE -flto=auto)
 endif()
 

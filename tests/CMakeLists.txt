@@ -1,4 +1,5 @@
 add_subdirectory(standin)
+add_subdirectory(programs)
 add_subdirectory(unit)
 
 file(GLOB groups CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} cpu/test_*.py)

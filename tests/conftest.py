@@ -3,13 +3,22 @@ from pathlib import Path
 import pytest
 from support.product import ROOT, Product
 
+pytest.register_assert_rewrite("support.scenes")
+
 
 def pytest_addoption(parser):
     parser.addoption("--build-dir", default=ROOT / "build", help="where the test programs are")
     parser.addoption("--prefix", help="an installed or unpacked launchtrace to test instead")
     parser.addoption("--sanitized", default="", help="the sanitizers that the build has")
     parser.addoption("--cupti", help="the CUPTI library for the tracer to use")
+    parser.addoption("--guest-cupti", help="a CUPTI of CUDA 13.5 or later, for a profiler to use")
     parser.addoption("--record", help="store the samples' traces in this folder")
+    parser.addoption("--seeds", type=int, default=140, help="how many random programs to run")
+
+
+def pytest_generate_tests(metafunc):
+    if "seed" in metafunc.fixturenames:
+        metafunc.parametrize("seed", range(metafunc.config.getoption("--seeds")))
 
 
 @pytest.fixture

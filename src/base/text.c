@@ -184,6 +184,15 @@ struct phrase cuda_version(unsigned version)
     return phrase;
 }
 
+char *with_plain_spaces(const char *string)
+{
+    struct text plain = {0};
+    for (const char *found; (found = strstr(string, "\xc2\xa0")); string = found + 2)
+        text_format(&plain, "%.*s ", (int)(found - string), string);
+    text_add(&plain, string);
+    return text_take(&plain);
+}
+
 bool starts_with(const char *string, const char *prefix)
 {
     return strncmp(string, prefix, strlen(prefix)) == 0;

@@ -44,6 +44,9 @@ struct phrase duration(uint64_t nanoseconds);
 /* "12.4" for 12040 */
 struct phrase cuda_version(unsigned version);
 
+/* A copy, which the caller frees, with a space for each no-break space. */
+char *with_plain_spaces(const char *string);
+
 bool starts_with(const char *string, const char *prefix);
 bool ends_with(const char *string, const char *suffix);
 const char *file_name_of(const char *path);

@@ -1,9 +1,12 @@
 /* api-error: a failed call, with the reason in plain words where the history shows it. */
 #include "diagnose/rules.h"
 
+#include <string.h>
+
 struct failure {
     const struct api_error_event *call;
     const struct context_event *gpu;
+    const char *function;
     struct finding *finding;
     struct text why;
 };
@@ -88,7 +91,8 @@ static void explain_free(struct failure *failure)
     } else if (pointer->allocated_stack && pointer->address != pointer->base) {
         text_format(&failure->why, "the pointer is %s into an allocation, not its start",
                     counted(pointer->address - pointer->base, "byte", "bytes").text);
-    } else if (pointer->kind == MEMORY_PINNED || pointer->kind == MEMORY_DEVICE) {
+    } else if (pointer->kind ==
+               (strstr(failure->function, "Host") ? MEMORY_DEVICE : MEMORY_PINNED)) {
         text_format(&failure->why, "the pointer is %s memory",
                     pointer->kind == MEMORY_PINNED ? "pinned host" : "device");
     }
@@ -131,10 +135,14 @@ static void (*const EXPLAINERS[API_OTHER])(struct failure *) = {
 static void describe(const struct catalog *catalog, struct finding *finding,
                      const struct api_error_event *call)
 {
-    struct failure failure = {call, catalog_context(catalog, call->context), finding, {0}};
+    struct failure failure = {call,
+                              catalog_context(catalog, call->context),
+                              catalog_function(catalog, call->call.stack),
+                              finding,
+                              {0}};
     if (EXPLAINERS[call->family])
         EXPLAINERS[call->family](&failure);
-    finding->message = alloc_format("%s failed%s%s", catalog_function(catalog, call->call.stack),
+    finding->message = alloc_format("%s failed%s%s", failure.function,
                                     failure.why.length ? ": " : "", text_string(&failure.why));
     finding->noticed = (struct note){alloc_string("called from"), call->call.stack};
     if (call->reason)

@@ -131,24 +131,26 @@ static void note_null(struct finding *finding, const char *which, const struct p
 /* Without a signature, any 8 bytes may be a number, so only an address that was once allocated
  * says anything. */
 static void note_pointer(struct finding *finding, const char *which, const char *type,
-                         const struct pointer_facts *facts, uint32_t device)
+                         const struct pointer_facts *facts, const struct context_event *gpu)
 {
     bool is_pointer = ends_with(type, "*");
+    bool is_legal_host_memory =
+        facts->kind == MEMORY_PAGEABLE && (gpu->flags & CONTEXT_READS_HOST_MEMORY);
     if (*type && !is_pointer)
         return;
-    if (facts->freed_stack)
+    if (facts->freed_stack && !is_legal_host_memory)
         note_freed(finding, which, facts);
     else if (facts->kind == MEMORY_NULL && is_pointer)
         note_null(finding, which, facts);
-    else if (facts->kind == MEMORY_PAGEABLE)
+    else if (facts->kind == MEMORY_PAGEABLE && !is_legal_host_memory)
         finding_note(finding, 0, "%s is 0x%" PRIx64 ", an address in ordinary host memory", which,
                      facts->address);
-    else if (facts->kind == MEMORY_DEVICE && facts->device != device &&
+    else if (facts->kind == MEMORY_DEVICE && facts->device != gpu->device &&
              facts->device != (uint32_t)UNKNOWN)
         finding_note(finding, facts->allocated_stack,
                      "%s points to memory on device %u, allocated here, and the kernel ran on "
                      "device %u",
-                     which, facts->device, device);
+                     which, facts->device, gpu->device);
     else if (is_pointer && facts->address % pointee_alignment(type))
         finding_note(finding, facts->allocated_stack,
                      "%s is 0x%" PRIx64 ", which is not a multiple of %u%s", which, facts->address,
@@ -172,7 +174,7 @@ static void explain(const struct catalog *catalog, struct finding *finding, stru
         text_format(&which, " of launch #%" PRIu64, suspect->work.number);
     if (argument->size == sizeof(uint64_t))
         note_pointer(finding, text_string(&which), type, &argument->value,
-                     catalog_context_of(catalog, suspect->work.stream)->device);
+                     catalog_context_of(catalog, suspect->work.stream));
     text_free(&which);
 }
 
@@ -199,7 +201,6 @@ bool explain_arguments(struct diagnosis *diagnosis, struct finding *finding)
         if (finding->notes.count > notes)
             move_forward(finding->launches.items, i, with_bad_argument++);
     }
-    evidence->arguments.count = 0;
     if (with_bad_argument && with_bad_argument < finding->launches.count) {
         finding_note(finding, 0, "suspects with such an argument are listed first");
         finding->label = finding->launches.items[0].label;

@@ -17,7 +17,8 @@ bool event_outlives_checkpoint(const struct event *event)
 {
     return event->type <= EVENT_SITE || event->type == EVENT_GRAPH ||
            event->type == EVENT_GRAPH_NODE || event->type == EVENT_PRINTF_BUFFER ||
-           event->type == EVENT_LABEL || event->type == EVENT_REMARK;
+           event->type == EVENT_LABEL || event->type == EVENT_REMARK ||
+           event->type == EVENT_BLIND_SPOT || event->type == EVENT_FAULT_SIGN;
 }
 
 static void write_text(struct sink sink, uint32_t part, uint32_t stack, const char *text)
@@ -102,7 +103,7 @@ void checkpoint_write(const struct diagnosis *diagnosis, uint64_t dropped,
     uint32_t flags = (total->unmeasured ? DROPPED_PRINTF_UNMEASURED : 0) |
                      (total->loss_inexact ? DROPPED_PRINTF_LOSS_INEXACT : 0) |
                      (diagnosis->faulted ? DROPPED_FAULT : 0) |
-                     (diagnosis->stalled ? DROPPED_STALL : 0);
+                     (diagnosis->hung_through ? DROPPED_STALL : 0);
     emit(&(struct dropped_event){EVENT_HEAD(EVENT_DROPPED, dropped_event), flags, diagnosis->time,
                                  diagnosis->dropped_events + dropped, diagnosis->launches,
                                  diagnosis->syncs, total->written, total->peak, total->lost,
@@ -119,7 +120,9 @@ void restore_totals(struct diagnosis *diagnosis, const void *event)
     diagnosis->launches = totals->launches;
     diagnosis->syncs = totals->syncs;
     diagnosis->faulted = totals->flags & DROPPED_FAULT;
-    diagnosis->stalled = totals->flags & DROPPED_STALL;
+    if (diagnosis->faulted)
+        diagnosis->evidence.sign.error = 0;
+    diagnosis->hung_through = totals->flags & DROPPED_STALL ? diagnosis->queues.last_sequence : 0;
     diagnosis->numbers_may_vary = true;
     diagnosis->printf.total = (struct printf_figures){totals->printf_written,
                                                       totals->printf_peak,

@@ -20,7 +20,8 @@ static void count_work(struct diagnosis *diagnosis, const void *event)
 {
     const struct work_event *work = event;
     const struct site *site = catalog_site(&diagnosis->catalog, work->site);
-    diagnosis->numbers_may_vary |= site->kind == WORK_GRAPH || (site->flags & SITE_CAPTURED);
+    diagnosis->numbers_may_vary |=
+        site->kind == WORK_GRAPH || site->kind == WORK_UNKNOWN || (site->flags & SITE_CAPTURED);
     count_launch(diagnosis, work);
 }
 
@@ -40,7 +41,7 @@ static void count_sync(struct diagnosis *diagnosis, const void *event)
 static void note_progress(struct diagnosis *diagnosis, const void *event)
 {
     (void)event;
-    diagnosis->stalled = false;
+    diagnosis->hung_through = 0;
 }
 
 static void note_label(struct diagnosis *diagnosis, const void *event)
@@ -54,6 +55,12 @@ static void note_label(struct diagnosis *diagnosis, const void *event)
 static void note_remark(struct diagnosis *diagnosis, const void *event)
 {
     ARRAY_APPEND(&diagnosis->remarks, ((const struct text_event *)event)->text);
+}
+
+static void note_blind_spot(struct diagnosis *diagnosis, const void *event)
+{
+    if (!diagnosis->blind_spot)
+        diagnosis->blind_spot = ((const struct text_event *)event)->text;
 }
 
 static void note_end(struct diagnosis *diagnosis, const void *event)
@@ -77,6 +84,8 @@ static rule *const RULES[EVENT_TYPE_END][MOST_RULES_AN_EVENT] = {
     [EVENT_NODE_RUNNING] = {collect_running_node},
     [EVENT_ASSERT] = {collect_assert},
     [EVENT_FAULT] = {rule_kernel_fault},
+    [EVENT_FAULT_SIGN] = {collect_fault_sign},
+    [EVENT_BLIND_SPOT] = {note_remark, note_blind_spot},
     [EVENT_WAITER] = {collect_waiter},
     [EVENT_STALL] = {rule_kernel_hang},
     [EVENT_PRINTF_BUFFER] = {printf_note_buffer},
@@ -120,6 +129,8 @@ bool diagnosis_feed(struct diagnosis *diagnosis, const struct event *event)
 void diagnosis_finish(struct diagnosis *diagnosis)
 {
     note_unread_errors(diagnosis);
+    rule_unreported_fault(diagnosis);
+    rule_provisional_failure(diagnosis);
     rule_unfinished_launches(diagnosis);
 }
 

@@ -37,6 +37,7 @@ struct evidence {
     ARRAY(struct call) waiters;
     uint32_t first_assert; /* string */
     uint64_t asserts;
+    struct fault_sign_event sign; /* its error is 0 for none */
 };
 
 enum {
@@ -56,6 +57,8 @@ struct diagnosis {
     struct map refused_opt_ins; /* kernel -> struct api_error_event */
     ARRAY(struct text_event) labels;
     ARRAY(uint32_t) remarks; /* strings */
+    uint32_t blind_spot;     /* string: the first reason why calls may be missing */
+    struct not_traced_event provisional_failure;
 
     uint64_t launches, syncs, dropped_events;
     struct work_event recent[RECENT_LAUNCHES]; /* by launch number, modulo their count */
@@ -63,7 +66,7 @@ struct diagnosis {
     uint32_t label;
     uint32_t launching_thread;
     bool numbers_may_vary; /* another run, or another tool, could number the launches otherwise */
-    bool stalled;          /* a hang was reported, and nothing has finished since */
+    uint64_t hung_through; /* the last work before a hang, if nothing has finished since */
     bool faulted;
     bool exit_wait_gave_up;
     bool complete;

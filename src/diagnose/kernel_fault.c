@@ -14,6 +14,29 @@ void collect_assert(struct diagnosis *diagnosis, const void *event)
         diagnosis->evidence.first_assert = ((const struct text_event *)event)->text;
 }
 
+void collect_fault_sign(struct diagnosis *diagnosis, const void *event)
+{
+    diagnosis->evidence.sign = *(const struct fault_sign_event *)event;
+    diagnosis->evidence.arguments.count = diagnosis->evidence.running_nodes.count = 0;
+}
+
+static bool is_under_mps(const struct catalog *catalog)
+{
+    FOR_EACH (context, &catalog->contexts)
+        if (context->flags & CONTEXT_UNDER_MPS)
+            return true;
+    return catalog->process.flags & PROCESS_UNDER_MPS;
+}
+
+static bool some_suspect_has(const struct catalog *catalog, const struct finding *finding,
+                             uint32_t flag)
+{
+    FOR_EACH (suspect, &finding->launches)
+        if (catalog_kernel(catalog, catalog_kernel_of(catalog, &suspect->work))->flags & flag)
+            return true;
+    return false;
+}
+
 static char *message_for(const struct catalog *catalog, const struct finding *finding)
 {
     const char *deed = error_deed(finding->error);
@@ -28,9 +51,11 @@ static char *message_for(const struct catalog *catalog, const struct finding *fi
     char *message;
     if (external)
         message = alloc_format("%s while %s was running", deed, subject);
-    else if (catalog->process.flags & PROCESS_UNDER_MPS)
+    else if (is_under_mps(catalog))
         message = alloc_format("a kernel of this or another MPS client %s while %s was running",
                                deed, subject);
+    else if (some_suspect_has(catalog, finding, KERNEL_LAUNCHES))
+        message = alloc_format("%s, or a kernel that it launched, %s", subject, deed);
     else
         message = alloc_format("%s %s", subject, deed);
     free(subject);
@@ -58,6 +83,8 @@ static char *describe_witness(const struct catalog *catalog, const struct findin
         return alloc_string("noticed by launchtrace_wait");
     case WITNESS_HANG_CHECK:
         return alloc_string("noticed by launchtrace's check for a hang");
+    case 0:
+        return alloc_string("the process ended before any of its calls returned this error");
     default:
         if (fault->witness == WITNESS_CALL && finding->launches.count)
             return alloc_format("noticed later by %s, which is not at fault", function);
@@ -77,16 +104,6 @@ static void note_assert(struct diagnosis *diagnosis, struct finding *finding)
             finding->help = alloc_format("the kernel requires %.*s, so check what it is given",
                                          (int)(end - condition + 1), condition);
     }
-    evidence->asserts = 0;
-}
-
-static bool some_suspect_recurses(const struct catalog *catalog, const struct finding *finding)
-{
-    FOR_EACH (suspect, &finding->launches)
-        if (catalog_kernel(catalog, catalog_kernel_of(catalog, &suspect->work))->flags &
-            KERNEL_MAY_RECURSE)
-            return true;
-    return false;
 }
 
 static char *help_for(const struct catalog *catalog, const struct finding *finding,
@@ -95,7 +112,7 @@ static char *help_for(const struct catalog *catalog, const struct finding *findi
     struct text help = {0};
     bool stack_like = fault->error == ERROR_ILLEGAL_ADDRESS || fault->error == ERROR_HARDWARE_STACK;
     if (stack_like && !has_bad_argument && fault->stack_limit &&
-        some_suspect_recurses(catalog, finding))
+        some_suspect_has(catalog, finding, KERNEL_MAY_RECURSE))
         text_format(&help,
                     "the kernel calls a function that may recurse, and each thread has %s bytes "
                     "of stack: cudaDeviceSetLimit(cudaLimitStackSize, bytes) raises that. ",
@@ -112,28 +129,16 @@ static char *help_for(const struct catalog *catalog, const struct finding *findi
     return help.length ? text_take(&help) : NULL;
 }
 
-void rule_kernel_fault(struct diagnosis *diagnosis, const void *event)
+static void describe(struct diagnosis *diagnosis, struct finding *finding,
+                     const struct fault_event *fault, struct work_list *running)
 {
-    const struct fault_event *fault = event;
     const struct catalog *catalog = &diagnosis->catalog;
-    diagnosis->time = fault->call.time;
-
-    /* A fault can take the process's other contexts with it, so the context that noticed need not
-     * be the one at fault. */
-    struct work_list running = queues_list(&diagnosis->queues, catalog, 0, WORK_POSSIBLY_RUNNING);
-    queues_forget(&diagnosis->queues);
-    bool is_an_echo = diagnosis->faulted && !running.work.count;
-    diagnosis->faulted = true;
-    struct finding *finding = is_an_echo ? NULL
-                                         : raise_finding(diagnosis, FINDING_KERNEL_FAULT,
-                                                         fault->error, "%u", fault->context);
-    if (!finding || finding->message) {
-        ARRAY_FREE(&running.work);
-        return;
-    }
-    add_suspects(finding, &running);
+    add_suspects(finding, running);
     finding->launch_is_repeatable = finding->launches.count == 1 && !diagnosis->numbers_may_vary;
-    expand_graphs(diagnosis, finding);
+    complete_suspects(diagnosis, finding);
+    if (!fault->witness && diagnosis->evidence.sign.calls_under_way)
+        finding_note(finding, 0,
+                     "the culprit may be missing here: a call was still submitting work");
     bool has_bad_argument = explain_arguments(diagnosis, finding);
     note_assert(diagnosis, finding);
 
@@ -141,4 +146,38 @@ void rule_kernel_fault(struct diagnosis *diagnosis, const void *event)
     finding->noticed = (struct note){describe_witness(catalog, finding, fault), fault->call.stack};
     if (!finding->help && error_class(fault->error) != ERROR_EXTERNAL_FAULT)
         finding->help = help_for(catalog, finding, fault, has_bad_argument);
+}
+
+void rule_kernel_fault(struct diagnosis *diagnosis, const void *event)
+{
+    const struct fault_event *fault = event;
+    diagnosis->time = fault->call.time;
+
+    /* A fault can take the process's other contexts with it, so the context that noticed need not
+     * be the one at fault. */
+    struct work_list running =
+        queues_list(&diagnosis->queues, &diagnosis->catalog, 0, WORK_POSSIBLY_FAULTING);
+    queues_forget(&diagnosis->queues);
+    bool is_an_echo = diagnosis->faulted && !running.work.count;
+    diagnosis->faulted = true;
+    struct finding *finding = is_an_echo ? NULL
+                                         : raise_finding(diagnosis, FINDING_KERNEL_FAULT,
+                                                         fault->error, "%u", fault->context);
+    if (finding && !finding->message)
+        describe(diagnosis, finding, fault, &running);
+    ARRAY_FREE(&running.work);
+
+    struct evidence *evidence = &diagnosis->evidence;
+    evidence->arguments.count = evidence->running_nodes.count = 0;
+    evidence->asserts = 0;
+    evidence->sign.error = 0;
+}
+
+void rule_unreported_fault(struct diagnosis *diagnosis)
+{
+    struct fault_sign_event sign = diagnosis->evidence.sign;
+    if (sign.error)
+        rule_kernel_fault(diagnosis, &(struct fault_event){.error = sign.error,
+                                                           .call.time = sign.time,
+                                                           .context = sign.context});
 }

@@ -19,12 +19,27 @@ static char *message_for(const struct catalog *catalog, const struct finding *fi
     return message;
 }
 
+static char *help_for(const struct catalog *catalog, const struct finding *finding)
+{
+    bool has_kernel = !finding->launches.count;
+    FOR_EACH (suspect, &finding->launches) {
+        uint32_t kind = catalog_site(catalog, suspect->work.site)->kind;
+        has_kernel |= kind == WORK_LAUNCH || kind == WORK_GRAPH;
+    }
+    if (has_kernel)
+        return alloc_format("if the kernel is only slow, raise hang-timeout-s; while the process "
+                            "lives, `cuda-gdb -p %u` shows where it is",
+                            catalog->process.pid);
+    return alloc_string("later work on its stream cannot start; if it is only slow, raise "
+                        "hang-timeout-s");
+}
+
 void rule_kernel_hang(struct diagnosis *diagnosis, const void *event)
 {
     const struct stall_event *stall = event;
     const struct catalog *catalog = &diagnosis->catalog;
     diagnosis->time = stall->time;
-    diagnosis->stalled = true;
+    diagnosis->hung_through = diagnosis->queues.last_sequence;
     struct work_list running =
         queues_list(&diagnosis->queues, catalog, stall->context, WORK_POSSIBLY_RUNNING);
     struct finding *finding =
@@ -32,14 +47,12 @@ void rule_kernel_hang(struct diagnosis *diagnosis, const void *event)
                       running.work.count ? running.work.items[0].work.site : 0);
     if (!finding->message) {
         add_suspects(finding, &running);
-        expand_graphs(diagnosis, finding);
+        complete_suspects(diagnosis, finding);
         finding->message = message_for(catalog, finding, stall->duration);
         FOR_EACH (waiter, &diagnosis->evidence.waiters)
             finding_note(finding, waiter->stack, "thread %u waits in %s", waiter->thread,
                          catalog_function(catalog, waiter->stack));
-        finding->help = alloc_format("if the kernel is only slow, raise hang-timeout-s; while the "
-                                     "process lives, `cuda-gdb -p %u` shows where it is",
-                                     catalog->process.pid);
+        finding->help = help_for(catalog, finding);
     }
     ARRAY_FREE(&running.work);
     diagnosis->evidence.waiters.count = 0;

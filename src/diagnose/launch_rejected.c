@@ -268,8 +268,8 @@ static bool grid_cannot_be_resident(const struct launch *launch, struct verdict 
 
 static bool for_no_known_limit(const struct launch *launch, struct verdict *verdict)
 {
-    (void)launch;
-    text_add(&verdict->why, "CUDA refused the launch");
+    if (!(launch->site->flags & SITE_NODE_CALL))
+        text_add(&verdict->why, "CUDA refused the launch");
     return true;
 }
 
@@ -296,7 +296,15 @@ static void describe(struct diagnosis *diagnosis, struct finding *finding,
 {
     const struct catalog *catalog = &diagnosis->catalog;
     char *subject = subject_of(catalog, &launch->refusal->launch);
-    finding->message = alloc_format("%s never ran: %s", subject, text_string(&verdict->why));
+    const char *function = catalog_function(catalog, launch->site->stack),
+               *why = text_string(&verdict->why);
+    if (!(launch->site->flags & SITE_NODE_CALL))
+        finding->message = alloc_format("%s never ran: %s", subject, why);
+    else if (launch->site->kind == WORK_LAUNCH)
+        finding->message = alloc_format("%s refused a graph node for %s%s%s", function, subject,
+                                        *why ? ": " : "", why);
+    else
+        finding->message = alloc_format("%s refused a graph node", function);
     free(subject);
     finding_add_launch(finding, &launch->refusal->launch, diagnosis->label);
 
@@ -328,7 +336,7 @@ void rule_launch_rejected(struct diagnosis *diagnosis, const void *event)
         .cluster = volume(site->cluster) ? site->cluster : refusal->limits.compiled_cluster,
     };
     struct verdict verdict = {0};
-    size_t check = 0;
+    size_t check = site->kind == WORK_LAUNCH ? 0 : COUNT_OF(CHECKS) - 1;
     while (!CHECKS[check](&launch, &verdict))
         check++;
 

@@ -4,6 +4,9 @@
 void rule_no_driver(struct diagnosis *diagnosis, const void *event)
 {
     const struct no_driver_event *driver = event;
+    diagnosis->provisional_failure.provisional = false;
+    if (!driver->problem)
+        return;
     struct finding *finding = raise_finding(diagnosis, FINDING_NO_DRIVER, 0, "at start");
     if (finding->message)
         return;
@@ -16,7 +19,8 @@ void rule_no_driver(struct diagnosis *diagnosis, const void *event)
                                      driver->driver_version / 1000);
     } else if (driver->problem == DRIVER_HAS_NO_DEVICE) {
         text_add(&message, "the NVIDIA driver found no GPU that it can use");
-        finding->help = alloc_string("check that `nvidia-smi` lists one");
+        finding->help = alloc_string("check that `nvidia-smi` lists one, which also shows that the "
+                                     "driver's kernel module is loaded");
     } else {
         text_add(&message, "there is no NVIDIA driver (libcuda.so.1)");
         finding->help = alloc_string("use a machine with an NVIDIA GPU and its driver; start a "

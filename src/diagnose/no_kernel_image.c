@@ -1,6 +1,25 @@
 /* no-kernel-image: the binary has no code that this GPU and driver can use. */
 #include "diagnose/rules.h"
 
+static char *help_for(uint32_t architecture)
+{
+    enum {
+        OLDEST_IN_CUDA_12 = 50,
+        OLDEST_IN_CUDA_13 = 75
+    };
+    if (!architecture)
+        return alloc_string("compile with -arch=native");
+    struct text help = {0};
+    if (architecture < OLDEST_IN_CUDA_13) {
+        int last = architecture < OLDEST_IN_CUDA_12 ? 11 : 12;
+        text_format(&help, "CUDA %d and later cannot build for this GPU; with CUDA %d, ", last + 1,
+                    last);
+    }
+    text_format(&help, "compile with -arch=sm_%u (in CMake, -DCMAKE_CUDA_ARCHITECTURES=%u)",
+                architecture, architecture);
+    return text_take(&help);
+}
+
 static void describe(const struct catalog *catalog, struct finding *finding,
                      const struct refusal_event *refusal)
 {
@@ -20,11 +39,7 @@ static void describe(const struct catalog *catalog, struct finding *finding,
     if (refusal->error == ERROR_PTX_TOO_NEW && gpu->driver_version)
         text_format(&message, ", which supports CUDA %s", cuda_version(gpu->driver_version).text);
     finding->message = text_take(&message);
-    finding->help =
-        gpu->architecture
-            ? alloc_format("compile with -arch=sm_%u (in CMake, -DCMAKE_CUDA_ARCHITECTURES=%u)",
-                           gpu->architecture, gpu->architecture)
-            : alloc_string("compile with -arch=native");
+    finding->help = help_for(gpu->architecture);
 }
 
 void rule_no_kernel_image(struct diagnosis *diagnosis, const void *event)

@@ -14,12 +14,26 @@ void diagnosis_not_traced(struct diagnosis *diagnosis, const char *reason, const
     finding->help = help && *help ? alloc_string(help) : NULL;
 }
 
+static void raise_failure(struct diagnosis *diagnosis, const struct not_traced_event *failure)
+{
+    diagnosis_not_traced(diagnosis, catalog_string(&diagnosis->catalog, failure->reason),
+                         catalog_string(&diagnosis->catalog, failure->help));
+}
+
 void rule_not_traced(struct diagnosis *diagnosis, const void *event)
 {
     const struct not_traced_event *failure = event;
     diagnosis->time = failure->time;
-    diagnosis_not_traced(diagnosis, catalog_string(&diagnosis->catalog, failure->reason),
-                         catalog_string(&diagnosis->catalog, failure->help));
+    if (failure->provisional)
+        diagnosis->provisional_failure = *failure;
+    else
+        raise_failure(diagnosis, failure);
+}
+
+void rule_provisional_failure(struct diagnosis *diagnosis)
+{
+    if (diagnosis->provisional_failure.provisional)
+        raise_failure(diagnosis, &diagnosis->provisional_failure);
 }
 
 static const char *help_for(const struct diagnosis *diagnosis)
@@ -28,7 +42,8 @@ static const char *help_for(const struct diagnosis *diagnosis)
         return "wait for them in the program, or raise exit-wait-s";
     if (diagnosis->complete)
         return "wait for them before their context is destroyed";
-    return "if the process ends this way on purpose, call cudaDeviceSynchronize() first";
+    return "the process crashed, was killed or skipped its exit handlers. One of these may have "
+           "faulted; cudaDeviceSynchronize() before that point would tell";
 }
 
 void rule_unfinished_launches(struct diagnosis *diagnosis)
@@ -36,10 +51,15 @@ void rule_unfinished_launches(struct diagnosis *diagnosis)
     struct work_list unfinished =
         queues_list(&diagnosis->queues, &diagnosis->catalog, 0, WORK_UNFINISHED);
     size_t count = 0;
-    FOR_EACH (queued, &unfinished.work)
-        if (queued->work.number)
+    bool is_all_hung = true;
+    FOR_EACH (queued, &unfinished.work) {
+        if (queued->work.number ||
+            catalog_site(&diagnosis->catalog, queued->work.site)->kind == WORK_UNKNOWN) {
+            is_all_hung &= queued->work.sequence <= diagnosis->hung_through;
             unfinished.work.items[count++] = *queued;
-    if (count == 0 || diagnosis->stalled) {
+        }
+    }
+    if (is_all_hung) {
         ARRAY_FREE(&unfinished.work);
         return;
     }

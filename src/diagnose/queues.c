@@ -81,7 +81,7 @@ void queues_feed(struct queues *queues, const struct event *event, uint32_t labe
     const struct progress_event *progress = (const void *)event;
     const struct dependency_event *wait = (const void *)event;
     struct queue *queue;
-    if (event->type == EVENT_WORK && (queue = queue_of(queues, work->stream))) {
+    if (event->type == EVENT_WORK && work->sequence && (queue = queue_of(queues, work->stream))) {
         queues->last_sequence = work->sequence;
         add_work(queue, work, label);
     } else if (event->type == EVENT_PROGRESS && (queue = queue_of(queues, progress->stream))) {
@@ -112,13 +112,16 @@ static uint64_t held_back_after(const struct queues *queues, const struct queue 
 }
 
 static void list_queue(struct work_list *list, const struct queues *queues,
-                       const struct queue *queue, enum work_choice choice)
+                       const struct catalog *catalog, const struct queue *queue,
+                       enum work_choice choice)
 {
     uint64_t last_free = held_back_after(queues, queue);
     for (size_t i = queue->first; i < queue->work.count; i++) {
         const struct work_event *work = &queue->work.items[i].work;
         bool could_start = work->behind <= queue->marker && work->sequence <= last_free;
-        if (could_start || choice == WORK_UNFINISHED)
+        bool is_harmless = choice == WORK_POSSIBLY_FAULTING &&
+                           !work_can_fault(catalog_site(catalog, work->site)->kind);
+        if ((could_start && !is_harmless) || choice == WORK_UNFINISHED)
             ARRAY_APPEND(&list->work, queue->work.items[i]);
     }
     list->folded |= queue->folded_through > queue->finished;
@@ -137,7 +140,7 @@ struct work_list queues_list(const struct queues *queues, const struct catalog *
     struct work_list list = {0};
     for (uint32_t stream = 1; stream <= queues->streams.count; stream++)
         if (!context || catalog_stream(catalog, stream)->context == context)
-            list_queue(&list, queues, queue_of(queues, stream), choice);
+            list_queue(&list, queues, catalog, queue_of(queues, stream), choice);
     if (list.work.count)
         qsort(list.work.items, list.work.count, sizeof list.work.items[0], by_sequence);
     return list;

@@ -35,7 +35,8 @@ struct work_list {
 
 enum work_choice {
     WORK_UNFINISHED,
-    WORK_POSSIBLY_RUNNING
+    WORK_POSSIBLY_RUNNING,
+    WORK_POSSIBLY_FAULTING, /* leaves out what only holds its stream */
 };
 
 void queues_feed(struct queues *queues, const struct event *event, uint32_t label);

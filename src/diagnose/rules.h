@@ -24,13 +24,14 @@ void expect_error_read(struct diagnosis *diagnosis, struct call call, int error,
  * Returns whether there was one. */
 bool explain_arguments(struct diagnosis *diagnosis, struct finding *finding);
 
-/* Replaces each suspect graph replay by those of its nodes that could be running. */
-void expand_graphs(struct diagnosis *diagnosis, struct finding *finding);
+/* Replaces each suspect graph replay by those of its nodes that could be running and could cause
+ * the finding, and says what the list may lack. */
+void complete_suspects(struct diagnosis *diagnosis, struct finding *finding);
 
 typedef void rule(struct diagnosis *diagnosis, const void *event);
 
 rule rule_launch_rejected, rule_no_kernel_image;
-rule collect_argument, collect_running_node, collect_assert, rule_kernel_fault;
+rule collect_argument, collect_running_node, collect_assert, collect_fault_sign, rule_kernel_fault;
 rule collect_waiter, rule_kernel_hang;
 rule printf_note_buffer, printf_note_launch, printf_note_output, printf_note_sync;
 rule rule_printf_overflow, rule_printf_unflushed;
@@ -39,5 +40,7 @@ rule rule_api_error, rule_stale_error, rule_capture_escape, rule_used_after_fork
 rule restore_totals, restore_printf_position;
 rule restore_finding, restore_finding_launch, restore_finding_text;
 
+void rule_unreported_fault(struct diagnosis *diagnosis);
+void rule_provisional_failure(struct diagnosis *diagnosis);
 void rule_unfinished_launches(struct diagnosis *diagnosis);
 void note_unread_errors(struct diagnosis *diagnosis);

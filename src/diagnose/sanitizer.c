@@ -12,6 +12,13 @@ static void add_option(struct words *words, const char *flag, char *value)
 struct words sanitizer_options(const struct catalog *catalog, const struct finding *finding)
 {
     struct words words = {0};
+    /* Its filter would leave out the kernels that a suspect launches. */
+    FOR_EACH (suspect, &finding->launches)
+        if (catalog_kernel(catalog, catalog_kernel_of(catalog, &suspect->work))->flags &
+            KERNEL_LAUNCHES) {
+            add_option(&words, "--tool", alloc_string("memcheck"));
+            return words;
+        }
     struct map named = {0};
     FOR_EACH (suspect, &finding->launches) {
         uint32_t kernel = catalog_kernel_of(catalog, &suspect->work);

@@ -23,8 +23,8 @@ char *subject_of(const struct catalog *catalog, const struct work_event *work)
     if (site->kind == WORK_GRAPH)
         return alloc_format("replay %u of graph %u", work->replay,
                             catalog_graph(catalog, site->kernel)->definition.number);
-    return alloc_format("the %s by %s", site->kind == WORK_COPY ? "copy" : "memset",
-                        catalog_function(catalog, site->stack));
+    const char *function = catalog_function(catalog, site->stack);
+    return alloc_format("the %s%s%s", work_noun(site->kind), *function ? " by " : "", function);
 }
 
 void add_suspects(struct finding *finding, struct work_list *list)
@@ -44,27 +44,32 @@ void collect_running_node(struct diagnosis *diagnosis, const void *event)
     ARRAY_APPEND(&diagnosis->evidence.running_nodes, *(const struct node_running_event *)event);
 }
 
-static void add_node(struct finding *finding, const struct suspect *replay,
-                     const struct graph_node_event *node)
+static void add_node(const struct catalog *catalog, struct finding *finding,
+                     const struct suspect *replay, const struct graph_node_event *node)
 {
     struct work_event work = replay->work;
     work.site = node->site;
     work.grid = node->grid;
     work.shared_bytes = node->shared_bytes;
-    finding_add_launch(finding, &work, replay->label);
+    if (finding->kind != FINDING_KERNEL_FAULT ||
+        work_can_fault(catalog_site(catalog, node->site)->kind))
+        finding_add_launch(finding, &work, replay->label);
 }
 
 static void add_nodes(const struct diagnosis *diagnosis, struct finding *finding,
                       const struct suspect *replay, const struct graph *graph)
 {
-    size_t before = finding->launches.count;
-    FOR_EACH (running, &diagnosis->evidence.running_nodes)
-        if (running->sequence == replay->work.sequence && running->node < graph->nodes.count)
-            add_node(finding, replay, &graph->nodes.items[running->node]);
-    if (finding->launches.count > before)
+    bool is_marked = false;
+    FOR_EACH (running, &diagnosis->evidence.running_nodes) {
+        if (running->sequence == replay->work.sequence && running->node < graph->nodes.count) {
+            add_node(&diagnosis->catalog, finding, replay, &graph->nodes.items[running->node]);
+            is_marked = true;
+        }
+    }
+    if (is_marked)
         return;
     FOR_EACH (node, &graph->nodes)
-        add_node(finding, replay, node);
+        add_node(&diagnosis->catalog, finding, replay, node);
     if (graph->definition.markers == GRAPH_REFUSED_MARKERS)
         finding_note(finding, 0, "graph %u cannot take markers, so it was left as it is",
                      graph->definition.number);
@@ -73,7 +78,7 @@ static void add_nodes(const struct diagnosis *diagnosis, struct finding *finding
                      graph->definition.number);
 }
 
-void expand_graphs(struct diagnosis *diagnosis, struct finding *finding)
+static void expand_graphs(struct diagnosis *diagnosis, struct finding *finding)
 {
     /* A damaged trace could multiply replays by nodes without end. */
     enum {
@@ -100,4 +105,20 @@ void expand_graphs(struct diagnosis *diagnosis, struct finding *finding)
     map_clear(&expanded);
     ARRAY_FREE(&before.launches);
     diagnosis->evidence.running_nodes.count = 0;
+}
+
+void complete_suspects(struct diagnosis *diagnosis, struct finding *finding)
+{
+    expand_graphs(diagnosis, finding);
+    FOR_EACH (suspect, &finding->launches) {
+        if (catalog_site(&diagnosis->catalog, suspect->work.site)->kind == WORK_UNKNOWN) {
+            finding_note(finding, 0,
+                         "launchtrace cannot see what the unknown work does, or "
+                         "whether it had finished");
+            break;
+        }
+    }
+    if (diagnosis->blind_spot)
+        finding_note(finding, 0, "the culprit may be missing here: %s",
+                     catalog_string(&diagnosis->catalog, diagnosis->blind_spot));
 }

@@ -21,7 +21,10 @@ void describe_site(struct text *out, const struct view *view, const struct site 
         describe_name(out, *name ? name : "(unknown kernel)");
     } else {
         const char *function = catalog_function(view->catalog, site->stack);
-        text_add_printable(out, *function ? function : site->kind == WORK_COPY ? "copy" : "memset");
+        bool is_plain = site->kind == WORK_COPY || site->kind == WORK_MEMSET;
+        if (!is_plain || !*function)
+            text_format(out, "%s%s", work_noun(site->kind), *function ? " by " : "");
+        text_add_printable(out, function);
     }
 }
 
@@ -55,7 +58,7 @@ void describe_work(struct text *out, const struct view *view, const struct work_
 void describe_stream(struct text *out, const struct view *view, uint32_t stream)
 {
     uint32_t device = catalog_context_of(view->catalog, stream)->device;
-    if (stream)
+    if (stream && catalog_stream(view->catalog, stream)->kind != STREAM_UNKNOWN)
         text_format(out, "stream %u", stream);
     else
         text_add(out, "an unknown stream");

@@ -105,13 +105,17 @@ static void add_suspect(struct text *out, const struct view *view, const struct 
     const struct site *site = catalog_site(view->catalog, work->site);
     bool uncertain = finding->launches.count > 1 && finding->kind != FINDING_NOT_TRACED;
     text_add(out, uncertain ? "  suspect: " : "  ");
-    if (site->flags & SITE_CAPTURED)
+    if (site->flags & SITE_NODE_CALL)
+        text_add(out, "graph node: ");
+    else if (site->flags & SITE_CAPTURED)
         text_add(out, work->number ? "node of " : "captured launch: ");
     if (work->number)
         text_format(out, "launch #%" PRIu64 ": ", work->number);
     describe_work(out, view, work);
-    text_add(out, " on ");
-    describe_stream(out, view, work->stream);
+    if (!(site->flags & SITE_NODE_CALL)) {
+        text_add(out, " on ");
+        describe_stream(out, view, work->stream);
+    }
     text_add(out, "\n");
     add_arguments(out, suspect);
     add_frames(out, view, frames_of_work(view, work));

@@ -99,7 +99,10 @@ static void add_entry(struct text *out, const struct report *report, const struc
     struct frames frames = frames_of_finding(view, entry->finding);
     struct frame place = innermost_own_frame(&frames);
     text_add(out, "  shown above");
-    if (place.function) {
+    if (entry->finding->launches.count > 1) {
+        text_format(out, ", with %s",
+                    entry->finding->kind == FINDING_NOT_TRACED ? "its launches" : "its suspects");
+    } else if (place.function) {
         text_add(out, ", at ");
         describe_place(out, view, &place);
     }
@@ -114,13 +117,16 @@ static void add_last_launches(struct text *out, const struct process *process)
     const struct diagnosis *diagnosis = &process->diagnosis;
     text_add(out, LOG_PREFIX "incomplete, as no exit was recorded: ");
     add_process(out, &diagnosis->catalog);
+    if (diagnosis->launches)
+        text_add(out, "  its last launches, which need not be at fault:\n");
     for (uint64_t age = RECENT_LAUNCHES; age-- > 0;) {
         uint64_t number = diagnosis->launches - age;
         const struct work_event *work = &diagnosis->recent[number % RECENT_LAUNCHES];
         if (age < diagnosis->launches && work->number == number) {
             text_add(out, "      ");
             log_work(out, &process->view, work);
-            text_add(out, "\n");
+            text_add(out,
+                     process->recent_finished[number % RECENT_LAUNCHES] ? ", finished\n" : "\n");
         }
     }
 }

@@ -69,10 +69,11 @@ json_object *json_frames(struct frames frames)
 
 static const char *work_kind_name(uint32_t kind)
 {
-    static const char *const NAMES[] = {[WORK_LAUNCH] = "launch",
-                                        [WORK_GRAPH] = "graph-launch",
-                                        [WORK_COPY] = "copy",
-                                        [WORK_MEMSET] = "memset"};
+    static const char *const NAMES[] = {
+        [WORK_LAUNCH] = "launch",       [WORK_GRAPH] = "graph-launch",
+        [WORK_COPY] = "copy",           [WORK_MEMSET] = "memset",
+        [WORK_OPERATION] = "operation", [WORK_HOST_FUNCTION] = "host-function",
+        [WORK_WAIT] = "wait",           [WORK_UNKNOWN] = "unknown"};
     return kind < COUNT_OF(NAMES) ? NAMES[kind] : NULL;
 }
 
@@ -90,7 +91,7 @@ void json_put_work(json_object *object, const struct view *view, const struct wo
     json_put(object, "block", launch ? json_dim(site->block) : NULL);
     json_put(object, "cluster", site->cluster.x ? json_dim(site->cluster) : NULL);
     json_put(object, "shared_bytes", json_count_if(launch, work->shared_bytes));
-    json_put(object, "stream", json_count_if(work->stream, work->stream));
+    json_put(object, "stream", json_count_if(stream_is_known(catalog, work), work->stream));
     json_put(object, "device", json_count_if(context->id, context->device));
     json_put(object, "thread", json_count(work->thread));
     json_put(object, "time_ns", json_count(work->time));

@@ -59,8 +59,12 @@ static void log_work_unnumbered(struct text *out, const struct view *view,
 {
     const struct site *site = catalog_site(view->catalog, work->site);
     describe_work(out, view, work);
-    text_add(out, site->flags & SITE_CAPTURED ? " captured from " : " ");
-    describe_stream(out, view, work->stream);
+    if (site->flags & SITE_NODE_CALL) {
+        text_add(out, " as a graph node");
+    } else {
+        text_add(out, site->flags & SITE_CAPTURED ? " captured from " : " ");
+        describe_stream(out, view, work->stream);
+    }
     text_add(out, " at ");
     describe_call_site(out, view, site->stack, catalog_kernel_of(view->catalog, work));
 }
@@ -145,7 +149,7 @@ static bool is_distinct(struct event_log *log, const struct view *view, const st
             same.grid = work->grid;
             same.shared_bytes = work->shared_bytes;
         }
-        if (site->kind == WORK_COPY || site->kind == WORK_MEMSET ||
+        if ((site->kind != WORK_LAUNCH && site->kind != WORK_GRAPH) ||
             !first_sight(log, &same, sizeof same))
             return false;
         text_format(&line, "%u ", event->type);

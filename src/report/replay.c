@@ -140,6 +140,9 @@ static void conclude(struct process *process, const struct trace_reader *reader,
     FOR_EACH (shown, &process->shown)
         if (shown->finding < process->replayed.count)
             process->replayed.items[shown->finding].shown = *shown;
+    for (size_t i = 0; i < RECENT_LAUNCHES; i++)
+        process->recent_finished[i] = diagnosis->recent[i].sequence &&
+                                      queues_finished(&diagnosis->queues, &diagnosis->recent[i]);
     /* A report may hold a thousand processes, and only their conclusions are needed now. */
     queues_free(&diagnosis->queues);
 }

@@ -19,6 +19,7 @@ struct process {
     struct process_tables tables;
     ARRAY(struct replayed_finding) replayed; /* beside diagnosis.findings */
     ARRAY(struct shown_event) shown;
+    bool recent_finished[RECENT_LAUNCHES]; /* beside diagnosis.recent */
     size_t index;
     bool is_damaged; /* its last finding says how */
 };

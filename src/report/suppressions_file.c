@@ -169,7 +169,7 @@ static void parse_condition(struct parser *parser, char *line)
                  "is repeated, and all conditions must hold; write an entry for each");
     else
         ARRAY_APPEND(&entry->conditions,
-                     (struct condition){(enum condition_key)key, alloc_string(glob)});
+                     (struct condition){(enum condition_key)key, with_plain_spaces(glob)});
 }
 
 static void parse_line(struct parser *parser, char *line)

@@ -17,7 +17,10 @@ struct subject {
 
 static bool matches(const char *glob, const char *text)
 {
-    return *text && fnmatch(glob, text, FNM_CASEFOLD) == 0;
+    char *plain = with_plain_spaces(text);
+    bool is_match = *plain && fnmatch(glob, plain, FNM_CASEFOLD) == 0;
+    free(plain);
+    return is_match;
 }
 
 static bool matches_error(const char *glob, int error)

@@ -79,11 +79,11 @@ void arguments_keep(uint64_t sequence, const struct known_kernel *kernel,
 
 void arguments_record(uint64_t sequence)
 {
-    const struct kept_launch *launch = &launches[sequence % LAUNCHES_KEPT];
-    if (launch->sequence != sequence || value_count - launch->first > VALUES_KEPT)
+    struct kept_launch launch = launches[sequence % LAUNCHES_KEPT];
+    if (launch.sequence != sequence)
         return;
-    for (uint32_t i = 0; i < launch->count; i++) {
-        struct kept_value value = values[(launch->first + i) % VALUES_KEPT];
+    for (uint32_t i = 0; i < launch.count && value_count - launch.first <= VALUES_KEPT; i++) {
+        struct kept_value value = values[(launch.first + i) % VALUES_KEPT];
         struct argument_event event = {EVENT_HEAD(EVENT_ARGUMENT, argument_event),
                                        i,
                                        sequence,

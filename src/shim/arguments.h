@@ -8,5 +8,5 @@
 void arguments_keep(uint64_t sequence, const struct known_kernel *kernel,
                     const struct request *launch);
 
-/* Does nothing if they are no longer kept. */
+/* Does nothing if they are no longer kept. It lets go of the lock meanwhile. */
 void arguments_record(uint64_t sequence);

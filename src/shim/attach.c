@@ -3,11 +3,15 @@
 #include "shim/callbacks.h"
 #include "shim/contexts.h"
 #include "shim/door.h"
+#include "shim/doubt.h"
 #include "shim/driver.h"
 #include "shim/driver_output.h"
+#include "shim/exit.h"
 #include "shim/failures.h"
 #include "shim/fork.h"
+#include "shim/gate.h"
 #include "shim/live_log.h"
+#include "shim/log_output.h"
 #include "shim/no_driver.h"
 #include "shim/python.h"
 #include "shim/recorder.h"
@@ -17,6 +21,7 @@
 #include "shim/work.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -24,6 +29,7 @@ static const struct preload_state *preload; /* null under injection alone */
 static struct text option_problems;
 static enum cuda_progress progress;
 
+/* Needs the subscription lock. */
 static void read_options(void)
 {
     static bool were_read;
@@ -31,7 +37,13 @@ static void read_options(void)
         return;
     were_read = true;
     tracer_options = options_defaults(FOR_SHIM);
+    /* A process whose environment was emptied is still part of its run. */
+    gate_ask();
+    if (!getenv(GATE_VARIABLE))
+        options_read_environment(&tracer_options, gate_variables(), &option_problems);
     options_read_environment(&tracer_options, environ, &option_problems);
+    if (!tracer_options.dir)
+        tracer_options.dir = gate_variable("LAUNCHTRACE_DIR");
     options_check(&tracer_options, &option_problems);
     /* The program may change its environment and its directory. */
     for (const struct option_spec *option = OPTION_TABLE; option->name; option++) {
@@ -41,24 +53,14 @@ static void read_options(void)
     }
 }
 
-/* The MPS daemon makes its control socket here. */
-static bool may_be_under_mps(void)
-{
-    const char *folder = getenv("CUDA_MPS_PIPE_DIRECTORY");
-    char *control = alloc_format("%s/control", folder ? folder : "/tmp/nvidia-mps");
-    bool exists = access(control, F_OK) == 0;
-    free(control);
-    return exists;
-}
-
 /* Needs the lock. */
 static void start_recording(uint32_t flags)
 {
     if (tracer_options.markers == MARKERS_OFF || tracer_options.markers == MARKERS_SPARSE)
         flags |= PROCESS_FEW_MARKERS;
-    recorder_start(flags | (may_be_under_mps() ? PROCESS_UNDER_MPS : 0));
+    recorder_start(flags);
     if (option_problems.length)
-        live_log_write(option_problems.bytes);
+        log_output_add(option_problems.bytes);
     requests_record_early_label();
 }
 
@@ -66,12 +68,13 @@ static void start_tracing(void *unused)
 {
     (void)unused;
     setup_lock();
-    read_options();
     void *library = driver_bind(DRIVER_IF_LOADED);
     const char *help = NULL;
     subscription_lock_in_callback();
+    read_options();
     char *problem = library ? subscription_start(&TRACER_CALLBACKS, &help)
                             : alloc_string("the driver that loaded the tracer is not libcuda.so.1");
+    char *blind_spot = problem ? NULL : subscription_blind_spot();
     subscription_unlock();
     bool counts_printf = !problem && driver_output_watch(library);
     char *python_note = python_start();
@@ -84,21 +87,28 @@ static void start_tracing(void *unused)
 
     tracer_lock();
     start_recording(counts_printf ? PROCESS_COUNTS_PRINTF : 0);
+    progress = !problem             ? CUDA_FAILED_TO_START
+               : has_device_files() ? CUDA_STARTED
+                                    : CUDA_MAY_HAVE_STARTED;
     if (problem)
-        record_not_traced(problem, help);
+        (progress == CUDA_STARTED ? record_not_traced : record_perhaps_not_traced)(problem, help);
     else if (python_note)
         record_text(EVENT_REMARK, python_note);
-    progress = problem ? CUDA_STARTED : CUDA_FAILED_TO_START;
+    if (blind_spot) {
+        doubt_model();
+        record_text(EVENT_BLIND_SPOT, blind_spot);
+    }
     tracer_state = problem || tracer_gave_up ? TRACER_STOPPED : TRACER_TRACING;
     tracer_unlock();
     setup_unlock();
     free(problem);
     free(python_note);
+    free(blind_spot);
 }
 
 static void record_verdict(struct driver_verdict verdict)
 {
-    if (verdict.problem.problem) {
+    if (!verdict.ran_untraced) {
         verdict.problem.visible_devices = record_string(getenv("CUDA_VISIBLE_DEVICES"));
         record(&verdict.problem.head);
         return;
@@ -116,12 +126,14 @@ static void examine(void *argument)
 {
     const struct exit_facts *facts = argument;
     setup_lock();
+    subscription_lock_in_callback();
     read_options();
+    subscription_unlock();
     struct driver_verdict verdict = {0};
     if (!contexts.all.count)
         verdict = examine_driver(facts, callbacks_saw_cuda_start() ? CUDA_STARTED : progress);
     tracer_lock();
-    bool has_verdict = verdict.problem.problem || verdict.ran_untraced;
+    bool has_verdict = verdict.problem.problem || verdict.ran_untraced || verdict.failed_to_start;
     bool was_simulated = facts->simulates_cuda && !recorded()->launches;
     if ((has_verdict || was_simulated) && !recorder_started())
         start_recording(0);
@@ -135,35 +147,32 @@ static void examine(void *argument)
 
 static void exit_is_near(const struct exit_facts *facts)
 {
-    if (!tracer_gave_up)
-        through_door(examine, (void *)facts);
+    static struct exit_facts kept;
+    kept = *facts;
+    exit_step(examine, &kept);
 }
 
-struct ending {
-    int status;
-    bool fails;
-};
-
-static void finish(void *argument)
+static void finish(void *status)
 {
-    struct ending *ending = argument;
     fault_lock();
     tracer_lock();
     if (tracer_state == TRACER_TRACING)
         streams_advance();
     tracer_state = TRACER_STOPPED;
-    ending->fails = recorder_started() && recorder_finish(ending->status);
+    if (recorder_started())
+        recorder_finish(*(int *)status);
     tracer_unlock();
     fault_unlock();
+    log_output_flush_at_end();
 }
 
 static int last_word(int status)
 {
-    struct ending ending = {status, false};
-    if (!tracer_gave_up)
-        through_door(finish, &ending);
+    static int kept;
+    kept = status;
+    exit_step(finish, &kept);
     bool succeeded = (status & 0xff) == 0;
-    return succeeded && (ending.fails || tracer_gave_up) && tracer_options.error_exitcode
+    return succeeded && request_finding_count() && tracer_options.error_exitcode
                ? (int)tracer_options.error_exitcode
                : status;
 }
@@ -174,6 +183,29 @@ static void last_word_without_preload(int status, void *unused)
     int final_status = last_word(status);
     if (final_status != status)
         exit(final_status);
+}
+
+struct cupti_query {
+    const char *library, *name;
+    bool is_linked;
+    void *function;
+};
+
+static void find_cupti_function(void *argument)
+{
+    struct cupti_query *query = argument;
+    subscription_lock();
+    read_options();
+    query->function = subscription_function(query->library, query->name, query->is_linked);
+    subscription_unlock();
+}
+
+static void *cupti_function(const char *library, const char *name, bool is_linked)
+{
+    struct cupti_query query = {library, name, is_linked};
+    if (!inside_tracer())
+        through_door(find_cupti_function, &query);
+    return query.function;
 }
 
 /* The driver calls this from inside cuInit. */
@@ -192,13 +224,17 @@ int InitializeInjection(void)
 __attribute__((constructor)) static void link_with_preload(void)
 {
     static const struct tracer_hooks HOOKS = {
-        exit_is_near, last_word,           request_label, request_finding_count,
-        request_wait, request_description, request_cupti};
-    door_install(recorder_give_up, fork_let_go_of_parent);
+        exit_is_near,        last_word,      request_label,    request_finding_count, request_wait,
+        request_description, cupti_function, door_before_fork, door_after_fork};
+    static const struct door_hooks DOOR = {recorder_give_up, log_output_flush_own,
+                                           fork_let_go_of_parent};
+    door_install(&DOOR);
     preload_link *link = (preload_link *)dlsym(RTLD_DEFAULT, PRELOAD_LINK_SYMBOL);
     dlerror();
     preload = link ? link(&HOOKS) : NULL;
+    if (!preload)
+        pthread_atfork(door_before_fork, door_after_fork, door_after_fork);
     requests_adopt_label(preload ? preload->label : NULL);
     if (preload && preload->had_no_stderr)
-        live_log_avoid_stderr();
+        log_output_avoid_stderr();
 }

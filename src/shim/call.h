@@ -12,6 +12,10 @@ enum waiting {
     WAITS
 };
 
+/* Handles of the tracer's own, for work that is on none of the context's streams in particular. */
+#define ANY_STREAM ((CUstream)UINTPTR_MAX)
+#define EVERY_STREAM ((CUstream)(UINTPTR_MAX - 1))
+
 /* Pools and virtual memory belong to a device, which need not be the current one. */
 enum {
     ALLOCATION_OUTLIVES_CONTEXT = 1
@@ -24,8 +28,10 @@ struct request {
     uint32_t flags;  /* enum site_flag, or those of a new stream, graph or allocation */
     uint32_t family; /* enum api_family, where the arguments refine it */
     enum waiting waiting;
-    CUstream stream; /* never null: the default streams have their explicit handles */
-    void *handle;    /* the function, kernel, event, context or executable graph */
+    CUstream stream;   /* never null: the default streams have their explicit handles */
+    void *handle;      /* the function, kernel, event, context or executable graph */
+    CUevent events[2]; /* that the call records or waits for */
+    CUgreenCtx green;
 
     struct dim grid, block, cluster;
     void **parameters, **extra;
@@ -39,16 +45,22 @@ struct request {
     CUdevice device;
 
     CUgraph graph;
+    CUgraphExec executable; /* whose node is changed */
     CUgraphNode node;
-    const CUDA_KERNEL_NODE_PARAMS *node_parameters;
+    CUgraphNode *error_nodes[2];
+    const CUDA_CONDITIONAL_NODE_PARAMS *conditional;
+    const CUDA_LAUNCH_PARAMS *launches;
+    unsigned launch_count;
 };
 
 struct cuda_call {
     const struct traced_api *api;
     const void *parameters;
     CUcontext context;
+    CUcontext green;    /* the current context, if it is a green one inside `context` */
     const char *symbol; /* may point anywhere */
     bool succeeded;     /* false on entry, when results are not to be read */
+    bool has_returned;
     int error;
     struct request request;
 };
@@ -58,9 +70,10 @@ struct thread;
 typedef void decoder(const struct cuda_call *call, struct request *request);
 typedef void handler(struct thread *thread, const struct cuda_call *call);
 
-/* Either may be null. */
+/* Each may be null. */
 struct handlers {
     handler *enter, *exit;
+    handler *after_tracing; /* takes the place of both once the tracer has stopped; has no thread */
 };
 
 struct traced_api {
@@ -68,8 +81,11 @@ struct traced_api {
     const struct handlers *handlers;
     decoder *decode;
     int stream_offset; /* in the parameters; negative for none */
+    int last_word;     /* of the parameters, for calls about a graph node */
     uint32_t family;   /* enum api_family */
     bool is_runtime;
     bool per_thread; /* stream 0 means the per-thread stream */
     bool reads_error;
+    bool is_followed;
+    bool is_opaque; /* its effect is not known */
 };

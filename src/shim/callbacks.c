@@ -3,12 +3,19 @@
 #include "shim/apis.h"
 #include "shim/contexts.h"
 #include "shim/door.h"
+#include "shim/doubt.h"
+#include "shim/driver.h"
+#include "shim/exit.h"
 #include "shim/failures.h"
 #include "shim/faults.h"
 #include "shim/fork.h"
-#include "shim/graphs.h"
+#include "shim/graph_nodes.h"
 #include "shim/kernels.h"
+#include "shim/recorder.h"
 #include "shim/thread.h"
+#include "shim/visit.h"
+#include "shim/watcher.h"
+#include "shim/work.h"
 #include "trace/errors.h"
 
 #include <stdatomic.h>
@@ -16,6 +23,7 @@
 
 static struct traced_api driver_apis[CALLBACK_IDS], runtime_apis[CALLBACK_IDS];
 static _Atomic bool cuda_started;
+static _Thread_local bool heard_own_call;
 
 struct callback {
     const struct traced_api *api; /* null for a resource callback */
@@ -26,6 +34,28 @@ struct callback {
 bool callbacks_saw_cuda_start(void)
 {
     return cuda_started;
+}
+
+static void note_that_callbacks_are_lost(const char *reason)
+{
+    doubt_model();
+    tracer_lock();
+    record_not_traced(reason, "run without the profiler or other CUPTI tool that the program uses");
+    tracer_unlock();
+}
+
+void callbacks_check_they_come(void)
+{
+    static _Atomic bool have_stopped;
+    if (have_stopped || !driver_apis[CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount].name)
+        return;
+    int devices;
+    heard_own_call = false;
+    subscription_lock_in_callback();
+    CUresult result = driver.cuDeviceGetCount(&devices);
+    subscription_unlock();
+    if (result == CUDA_SUCCESS && !heard_own_call && !atomic_exchange(&have_stopped, true))
+        note_that_callbacks_are_lost("CUPTI has stopped telling of the program's calls");
 }
 
 void callbacks_follow_error_reads(bool follow)
@@ -47,12 +77,17 @@ static void decode(struct cuda_call *call, const struct traced_api *api,
 {
     bool has_returned = data->callbackSite == CUPTI_API_EXIT;
     int error = error_of(data);
-    *call = (struct cuda_call){api,  data->functionParams,   data->context,
-                               NULL, has_returned && !error, error};
+    *call = (struct cuda_call){.api = api,
+                               .parameters = data->functionParams,
+                               .context = data->context,
+                               .green = context_current_green(data->context),
+                               .succeeded = has_returned && !error,
+                               .has_returned = has_returned,
+                               .error = error};
     struct request *request = &call->request;
-    if (api->decode && call->parameters)
+    if (api->decode && (call->parameters || api->is_opaque))
         api->decode(call, request);
-    if (request->work == WORK_LAUNCH)
+    if (request->work == WORK_LAUNCH && !(request->flags & SITE_NODE_CALL))
         call->symbol = data->symbolName;
     if (api->stream_offset >= 0 && call->parameters)
         memcpy((void *)&request->stream, (const char *)call->parameters + api->stream_offset,
@@ -65,7 +100,8 @@ static void begin_call(struct thread *thread, const struct traced_api *api)
 {
     thread->current.api = api;
     thread->current.stack = 0;
-    thread->current.met_a_fault = thread->current.has_failure = false;
+    thread->current.met_a_fault = thread->current.has_failure = thread->current.reached_driver =
+        false;
     thread->current.reason[0] = '\0';
 }
 
@@ -74,6 +110,7 @@ static void on_entry(struct thread *thread, const struct traced_api *api,
 {
     if (api->is_runtime || !thread->current.api)
         begin_call(thread, api);
+    thread->current.reached_driver |= !api->is_runtime;
     if (!api->handlers || !api->handlers->enter)
         return;
     struct cuda_call call;
@@ -107,11 +144,15 @@ static void on_return(struct thread *thread, const struct traced_api *api,
     if (!thread->current.api || (api->is_runtime && thread->current.api != api))
         begin_call(thread, api);
     bool failed = error_of(data) != 0;
-    if (failed || (api->handlers && api->handlers->exit)) {
+    bool is_unexplained =
+        api->is_opaque && api->is_runtime && !thread->current.reached_driver && !failed;
+    if (failed || is_unexplained || (api->handlers && api->handlers->exit)) {
         struct cuda_call call;
         decode(&call, api, data);
         if (api->handlers && api->handlers->exit)
             api->handlers->exit(thread, &call);
+        if (is_unexplained)
+            work_note_unknown(thread, &call);
         if (failed)
             on_failure(thread, &call);
     }
@@ -132,14 +173,30 @@ static void on_error_read(struct thread *thread, const struct traced_api *api,
     thread->current.api = NULL;
 }
 
+static void on_cuda_start(void)
+{
+    if (!atomic_exchange(&cuda_started, true)) {
+        exit_wait_arm();
+        watcher_start();
+    }
+}
+
+static void on_new_context(CUcontext context)
+{
+    on_cuda_start();
+    visits_allow(context);
+}
+
 /* The driver holds its locks here, so none of these may call CUDA or walk the stack. */
 static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
 {
     const CUpti_ModuleResourceData *module = resource ? resource->resourceDescriptor : NULL;
     const CUpti_GraphData *graph = resource ? resource->resourceDescriptor : NULL;
     struct thread *thread = thread_if_known();
-    if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED || id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED)
-        cuda_started = true;
+    if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED)
+        on_cuda_start();
+    else if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED && resource)
+        on_new_context(resource->context);
     else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING && resource)
         context_destroyed(resource->context);
     else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED && module)
@@ -152,6 +209,20 @@ static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
         graph_node_destroyed(graph->node);
 }
 
+static bool outlasts_tracing(const struct traced_api *api)
+{
+    return api && api->handlers && api->handlers->after_tracing;
+}
+
+static void after_tracing(const struct traced_api *api, const CUpti_CallbackData *data)
+{
+    if (!outlasts_tracing(api))
+        return;
+    struct cuda_call call;
+    decode(&call, api, data);
+    api->handlers->after_tracing(NULL, &call);
+}
+
 static void observe(void *argument)
 {
     const struct callback *callback = argument;
@@ -160,6 +231,8 @@ static void observe(void *argument)
     if (tracer_state == TRACER_FORKED) {
         if (api)
             fork_observe_call(api, data->callbackSite == CUPTI_API_EXIT, error_of(data));
+    } else if (tracer_state == TRACER_STOPPED) {
+        after_tracing(api, data);
     } else if (!api) {
         on_resource(callback->id, callback->data);
     } else if (api->reads_error) {
@@ -183,7 +256,7 @@ static struct traced_api *api_for(CUpti_CallbackDomain domain, CUpti_CallbackId 
 static bool needs_only_a_note(const struct traced_api *api, const CUpti_CallbackData *data)
 {
     struct thread *thread = thread_if_known();
-    if (!thread || api->reads_error)
+    if (!thread || api->reads_error || api->is_opaque)
         return false;
     if (data->callbackSite == CUPTI_API_ENTER) {
         begin_call(thread, api);
@@ -202,9 +275,14 @@ static void receive(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void
      * kernel's code. */
     bool is_own = inside_tracer() &&
                   (domain != CUPTI_CB_DOMAIN_RESOURCE || id != CUPTI_CBID_RESOURCE_MODULE_LOADED);
-    if (is_own || (state != TRACER_TRACING && state != TRACER_FORKED))
+    if (is_own) {
+        heard_own_call = true;
         return;
-    if (state == TRACER_FORKED || domain != CUPTI_CB_DOMAIN_RUNTIME_API ||
+    }
+    if (state == TRACER_LOADED ||
+        (state == TRACER_STOPPED && !outlasts_tracing(api_for(domain, id))))
+        return;
+    if (state != TRACER_TRACING || domain != CUPTI_CB_DOMAIN_RUNTIME_API ||
         !needs_only_a_note(api_for(domain, id), data))
         through_door(observe, &(struct callback){api_for(domain, id), id, data});
 }
@@ -212,9 +290,10 @@ static void receive(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void
 static bool choose(CUpti_CallbackDomain domain, CUpti_CallbackId id, const char *name)
 {
     struct traced_api *api = api_for(domain, id);
+    if (api && !api->name)
+        api_describe(name, domain == CUPTI_CB_DOMAIN_RUNTIME_API, api);
     if (api)
-        return (api->name || api_describe(name, domain == CUPTI_CB_DOMAIN_RUNTIME_API, api)) &&
-               !api->reads_error;
+        return api->is_followed && !api->reads_error;
     return id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED ||
            id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED ||
            id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING ||

@@ -27,7 +27,8 @@ static void copy_event(const struct event *event, void *data)
 static bool is_evidence(const struct event *event)
 {
     return event->type == EVENT_ARGUMENT || event->type == EVENT_NODE_RUNNING ||
-           event->type == EVENT_WAITER || event->type == EVENT_ASSERT;
+           event->type == EVENT_WAITER || event->type == EVENT_ASSERT ||
+           event->type == EVENT_FAULT_SIGN;
 }
 
 static void copy_trace(struct trace_reader *reader, struct copy *copy, uint64_t cut)

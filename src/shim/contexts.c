@@ -1,27 +1,42 @@
 #include "shim/contexts.h"
 
 #include "shim/capture.h"
-#include "shim/door.h"
+#include "shim/doubt.h"
 #include "shim/driver.h"
 #include "shim/exit.h"
-#include "shim/faults.h"
+#include "shim/graph_markers.h"
 #include "shim/kernels.h"
 #include "shim/memory.h"
 #include "shim/recorder.h"
 #include "shim/streams.h"
-#include "shim/syncs.h"
 #include "shim/thread.h"
+#include "shim/visit.h"
 #include "shim/watcher.h"
-#include "trace/errors.h"
-
-struct primary_context {
-    CUcontext handle;
-    long references;
-};
 
 struct context_list contexts;
-static struct map live;      /* handle -> struct context * */
-static struct map primaries; /* device -> struct primary_context */
+static struct map live;   /* handle -> struct context * */
+static struct map greens; /* handle -> the primary context's */
+static _Atomic bool has_greens;
+
+CUcontext context_around(CUcontext handle)
+{
+    const CUcontext *primary = MAP_FIND(&greens, handle);
+    return primary ? *primary : handle;
+}
+
+void context_note_green(CUcontext green, CUcontext primary)
+{
+    *MAP_INSERT(&greens, green, CUcontext) = primary;
+    has_greens = true;
+}
+
+CUcontext context_current_green(CUcontext reported)
+{
+    CUcontext current = NULL;
+    if (has_greens || model_is_doubted())
+        driver.cuCtxGetCurrent(&current);
+    return current != reported ? current : NULL;
+}
 
 struct context *context_find(CUcontext handle)
 {
@@ -54,6 +69,8 @@ static struct context_event describe_device(CUdevice device)
         .shared_per_block = ATTRIBUTE(MAX_SHARED_MEMORY_PER_BLOCK),
         .shared_opt_in = ATTRIBUTE(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
         .multiprocessors = ATTRIBUTE(MULTIPROCESSOR_COUNT),
+        .flags = (ATTRIBUTE(MPS_ENABLED) ? CONTEXT_UNDER_MPS : 0) |
+                 (ATTRIBUTE(PAGEABLE_MEMORY_ACCESS) ? CONTEXT_READS_HOST_MEMORY : 0),
     };
 }
 
@@ -71,8 +88,9 @@ static void read_limits(struct context *context)
 
 static struct context *set_up(CUcontext handle)
 {
-    struct context_visit visit;
-    if (!driver_enter_context(handle, &visit))
+    struct visit visit;
+    visits_allow(handle);
+    if (!visit_begin(&visit, handle))
         return NULL;
     struct context *context = alloc_zeroed(sizeof *context);
     context->handle = handle;
@@ -81,6 +99,8 @@ static struct context *set_up(CUcontext handle)
     char name[256] = "";
     driver.cuDeviceGetName(name, sizeof name - 1, context->device);
     bool has_markers = tracer_options.markers == MARKERS_OFF || markers_map(&context->markers);
+    if (tracer_options.markers == MARKERS_ALL)
+        context->graph_marker = graph_marker_load();
 
     tracer_lock();
     event.name = record_string(name);
@@ -91,7 +111,7 @@ static struct context *set_up(CUcontext handle)
                                   "have several suspects, and a hang may go unseen");
     tracer_unlock();
     read_limits(context);
-    driver_leave_context(&visit);
+    visit_end(&visit);
 
     tracer_lock();
     ARRAY_APPEND(&contexts.all, context);
@@ -125,14 +145,21 @@ struct context *context_for(CUcontext handle)
 
 void context_destroyed(CUcontext handle)
 {
+    const struct thread *thread = thread_if_known();
+    visits_forget(handle);
     tracer_lock();
+    CUcontext *green = MAP_FIND(&greens, handle);
+    if (green)
+        map_remove(&greens, (void *)green);
+    captures_context_destroyed(handle);
     struct context **found = MAP_FIND(&live, handle);
     if (found) {
         (*found)->destroyed = true;
+        (*found)->destroyer = thread ? thread->id : 0;
         map_remove(&live, (void *)found);
     }
     streams_context_destroyed(handle);
-    memory_context_destroyed(handle, thread_if_known());
+    memory_context_destroyed(handle, thread);
     kernels_forget_handles();
     tracer_unlock();
 }
@@ -147,75 +174,13 @@ static void after_setting_limit(struct thread *thread, const struct cuda_call *c
 
 const struct handlers SET_LIMIT = {.exit = after_setting_limit};
 
-/* Destroying a context waits for its work, but returns success even if that work faults. */
-static void wait_before_destroying(struct thread *thread, CUcontext handle)
-{
-    thread_call_and_lock(thread);
-    struct context *context = context_find(handle);
-    bool is_busy = context && !context->dead && context->last_work > context->waited_through;
-    tracer_unlock();
-    if (!context)
-        return;
-    wait_begin_for_context(thread, context);
-    thread->wait.is_certain = false;
-    struct context_visit visit;
-    if (!is_busy || captures_are_active() || !driver_enter_context(handle, &visit))
-        return;
-    int error = (int)driver.cuCtxSynchronize();
-    driver_leave_context(&visit);
-    thread->wait.is_certain = error == 0;
-    if (error_kills_context(error))
-        fault_noticed(thread, handle, error, WITNESS_TEARDOWN_WAIT);
-}
-
-static void after_destroying(struct thread *thread, const struct cuda_call *call)
-{
-    struct context *context = thread->wait.scope ? thread->wait.context : NULL;
-    wait_end(thread, call->error, true);
-    tracer_lock();
-    if (context && context->destroyed) {
-        streams_release_all(context);
-        markers_unmap(&context->markers);
-    }
-    tracer_unlock();
-}
-
-static struct primary_context count_reference(CUdevice device, CUcontext handle, long change)
-{
-    tracer_lock();
-    struct primary_context *primary = MAP_INSERT(&primaries, device, struct primary_context);
-    primary->handle = handle ? handle : primary->handle;
-    primary->references += change;
-    struct primary_context now = *primary;
-    tracer_unlock();
-    return now;
-}
-
-static void after_retaining(struct thread *thread, const struct cuda_call *call)
+static void after_enabling_peer_access(struct thread *thread, const struct cuda_call *call)
 {
     (void)thread;
+    tracer_lock();
     if (call->succeeded)
-        count_reference(call->request.device, call->request.handle, 1);
+        memory_opened_to_peers(call->request.handle);
+    tracer_unlock();
 }
 
-static void before_releasing(struct thread *thread, const struct cuda_call *call)
-{
-    struct primary_context primary = count_reference(call->request.device, NULL, -1);
-    if (primary.references == 0)
-        wait_before_destroying(thread, primary.handle);
-}
-
-static void before_resetting(struct thread *thread, const struct cuda_call *call)
-{
-    wait_before_destroying(thread, count_reference(call->request.device, NULL, 0).handle);
-}
-
-static void before_destroying(struct thread *thread, const struct cuda_call *call)
-{
-    wait_before_destroying(thread, call->request.handle);
-}
-
-const struct handlers RETAIN_PRIMARY = {.exit = after_retaining};
-const struct handlers RELEASE_PRIMARY = {before_releasing, after_destroying};
-const struct handlers RESET_PRIMARY = {before_resetting, after_destroying};
-const struct handlers DESTROY_CONTEXT = {before_destroying, after_destroying};
+const struct handlers ENABLE_PEER_ACCESS = {.exit = after_enabling_peer_access};

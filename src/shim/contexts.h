@@ -14,18 +14,23 @@ struct context {
     _Atomic bool dead;
 
     bool destroyed;
+    bool is_dying;      /* the watcher has seen its fault, and no call of the program's has yet */
+    uint32_t destroyer; /* the thread whose call is destroying it */
     uint64_t stack_limit;
     struct marker_memory markers;
+    CUfunction graph_marker;
     struct printf_watch printf;
 
     struct stream *default_stream;
     bool blocking_stream_marked; /* since the default stream's last work */
-    uint64_t last_work;          /* a sequence number */
-    uint64_t waited_through;     /* likewise, by a wait for the whole context */
-    uint64_t orphaned_launches;  /* of streams that are gone, and that no sync has counted */
+    uint64_t waits;              /* counts those that hold all its streams */
+    uint64_t newest_marker_seen;
+    uint64_t orphaned_launches; /* of streams that are gone, and that no sync has counted */
 
     uint64_t advances, advances_seen, quiet_since; /* for finding hangs */
+    uint64_t advances_at_last_look;
     bool hang_reported;
+    bool may_wait_for_others; /* in a graph, where no marker tells the wait from the work */
 };
 
 /* Every context so far. Needs the lock. */
@@ -39,8 +44,15 @@ struct context *context_find(CUcontext handle);
 /* Sets the context up on first use, which calls CUDA. Null for a null handle. */
 struct context *context_for(CUcontext handle);
 
+/* These need the lock. A green context has no record: its streams belong to its device's primary
+ * context, which the first of these returns for it. */
+CUcontext context_around(CUcontext handle);
+void context_note_green(CUcontext green, CUcontext primary);
+
+/* Null unless the thread's current context is a green one inside this one. It takes no lock. */
+CUcontext context_current_green(CUcontext reported);
+
 /* From the resource callback. */
 void context_destroyed(CUcontext handle);
 
-extern const struct handlers SET_LIMIT, RETAIN_PRIMARY, RELEASE_PRIMARY, RESET_PRIMARY,
-    DESTROY_CONTEXT;
+extern const struct handlers SET_LIMIT, ENABLE_PEER_ACCESS;

@@ -14,6 +14,7 @@ enum {
     INSTRUCTION_SIZE = 16,
     OPCODE_MASK = 0xfff,
     OPCODE_TRIGGER = 0x82d, /* PREEXIT, from sm_90 on */
+    CALL_SIZE = 2 * sizeof(uint32_t),
     DEEPEST_CALL = 32,
 };
 
@@ -21,7 +22,7 @@ struct cubin {
     Elf *elf;
     const Elf64_Sym *symbols;
     size_t count, names;
-    const int32_t *calls; /* pairs of a caller's and a callee's symbol */
+    const char *calls; /* pairs of a caller's and a callee's symbol */
     size_t call_count;
     uint8_t *flags; /* by symbol */
 };
@@ -53,9 +54,9 @@ static void find_tables(struct cubin *cubin)
             cubin->count = data->d_size / sizeof *cubin->symbols;
             cubin->names = header.sh_link;
         } else if (name && strcmp(name, ".nv.callgraph") == 0 &&
-                   (data = elf_rawdata(section, NULL))) {
+                   (data = elf_rawdata(section, NULL)) && data->d_buf) {
             cubin->calls = data->d_buf;
-            cubin->call_count = data->d_size / (2 * sizeof *cubin->calls);
+            cubin->call_count = data->d_size / CALL_SIZE;
         }
     }
 }
@@ -81,6 +82,13 @@ static void flag_kernel_around(struct cubin *cubin, const Elf64_Sym *function)
             cubin->flags[i] |= KERNEL_MAY_RECURSE;
 }
 
+static bool launches_work(const char *name)
+{
+    return strcmp(name, "cudaGraphLaunch") == 0 ||
+           ((starts_with(name, "__cuda") || starts_with(name, "cuda")) &&
+            strstr(name, "LaunchDevice"));
+}
+
 static void flag_functions(struct cubin *cubin)
 {
     bool prints = false;
@@ -92,6 +100,8 @@ static void flag_functions(struct cubin *cubin)
         if (strcmp(name, "vprintf") == 0) {
             cubin->flags[i] |= KERNEL_PRINTS;
             prints = true;
+        } else if (launches_work(name)) {
+            cubin->flags[i] |= KERNEL_LAUNCHES;
         } else if (name[0] == '$' && strstr(name + 1, "$_Z")) {
             flag_kernel_around(cubin, symbol);
         } else if (name[0] != '$' && triggers_early(cubin, symbol)) {
@@ -107,7 +117,7 @@ static bool pass_flags_to_callers(struct cubin *cubin)
     bool changed = false;
     for (size_t i = 0; i < cubin->call_count; i++) {
         uint32_t call[2];
-        memcpy(call, cubin->calls + 2 * i, sizeof call);
+        memcpy(call, cubin->calls + CALL_SIZE * i, sizeof call);
         if (call[0] >= cubin->count || call[1] >= cubin->count)
             continue;
         uint8_t inherited = cubin->flags[call[1]] | (call[0] == call[1] ? KERNEL_MAY_RECURSE : 0);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 
+#include <dlfcn.h>
 #include <glob.h>
 #include <link.h>
 #include <stdlib.h>
@@ -98,6 +99,56 @@ static int list_module(struct dl_phdr_info *module, size_t size, void *data)
     return 0;
 }
 
+unsigned cupti_version(void *library)
+{
+    int (*get)(uint32_t *) =
+        library ? (int (*)(uint32_t *))dlsym(library, "cuptiGetVersion") : NULL;
+    uint32_t version = 0;
+    return get && get(&version) == 0 ? version : 0;
+}
+
+/* Before CUDA 13, the version counted releases. */
+unsigned cupti_major(unsigned version)
+{
+    enum {
+        FIRST_OF_CUDA_12 = 18
+    };
+    return version >= 130000             ? version / 10000
+           : version >= FIRST_OF_CUDA_12 ? 12
+           : version                     ? 11
+                                         : 0;
+}
+
+static unsigned version_of_loaded(const char *path)
+{
+    void *library = starts_with(file_name_of(path), "libcupti.so")
+                        ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD)
+                        : NULL;
+    unsigned version = cupti_version(library);
+    if (library)
+        dlclose(library);
+    return version;
+}
+
+static int newest_first(const void *left, const void *right)
+{
+    unsigned a = version_of_loaded(*(char *const *)left),
+             b = version_of_loaded(*(char *const *)right);
+    return (a < b) - (a > b);
+}
+
+/* A program that is linked to an older copy, and so names its version, can use no other. */
+static void add_loaded(struct search *search, unsigned least_major)
+{
+    FOR_EACH (module, &search->modules) {
+        const char *name = file_name_of(*module);
+        if (starts_with(name, "libcupti.so.") ||
+            (strcmp(name, "libcupti.so") == 0 &&
+             cupti_major(version_of_loaded(*module)) >= least_major))
+            add(search, *module);
+    }
+}
+
 struct cupti_candidates cupti_candidates(const char *chosen, unsigned driver_version)
 {
     enum {
@@ -111,16 +162,17 @@ struct cupti_candidates cupti_candidates(const char *chosen, unsigned driver_ver
     search.modules.items = alloc_zeroed(MOST_MODULES * sizeof(char *));
     search.modules.capacity = MOST_MODULES;
     dl_iterate_phdr(list_module, &search);
-    FOR_EACH (module, &search.modules)
-        if (starts_with(file_name_of(*module), "libcupti.so"))
-            add(&search, *module);
 
-    /* CUPTI needs a driver of at least its own major version. */
+    /* CUPTI needs a driver of at least its own major version, and misses a newer driver's calls. */
     unsigned newest = driver_version / 1000 >= OLDEST_MAJOR ? driver_version / 1000 : ASSUMED_MAJOR;
-    for (search.major = newest; search.major >= OLDEST_MAJOR; search.major--)
+    for (search.major = newest; search.major >= OLDEST_MAJOR; search.major--) {
+        add_loaded(&search, search.major);
+        if (search.major == newest && search.found.paths.count)
+            qsort((void *)search.found.paths.items, search.found.paths.count, sizeof(char *),
+                  newest_first);
         add_wheels(&search);
-    for (search.major = newest; search.major >= OLDEST_MAJOR; search.major--)
         add_toolkits(&search);
+    }
     FOR_EACH (module, &search.modules)
         free(*module);
     ARRAY_FREE(&search.modules);

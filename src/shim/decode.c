@@ -1,11 +1,9 @@
 #include "shim/decode.h"
 
+#include "shim/kernels.h"
+
 #include <cupti.h>
 
-/* The forms of one call differ in their last members, so a decoder serves all that share its
- * first ones. */
-#define PARAMETERS(api) const api##_params *in = call->parameters
-#define DIM(from, name) ((struct dim){(from)->name##X, (from)->name##Y, (from)->name##Z})
 #define DIM3(from) ((struct dim){(from).x, (from).y, (from).z})
 
 /* ---- Launches ---- */
@@ -48,6 +46,10 @@ static void decode_attributes(const CUlaunchAttribute *attributes, unsigned coun
         if (next->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
             next->value.programmaticStreamSerializationAllowed)
             out->flags |= SITE_OVERLAPS;
+        /* The two attributes begin alike. */
+        if (next->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
+            next->id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
+            out->events[out->events[0] != NULL] = next->value.programmaticEvent.event;
     }
 }
 
@@ -63,6 +65,59 @@ void decode_launch_with_config(const struct cuda_call *call, struct request *out
     out->block = DIM(in->config, blockDim);
     out->amount = in->config->sharedMemBytes;
     decode_attributes(in->config->attrs, in->config->numAttrs, out);
+}
+
+void decode_stored_launch(const struct cuda_call *call, struct request *out)
+{
+    *out = (struct request){WORK_LAUNCH, .handle = *(void *const *)call->parameters,
+                            .grid = {1, 1, 1}};
+    kernel_apply_stored_shape(out);
+}
+
+void decode_stored_grid_launch(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuLaunchGrid);
+    decode_stored_launch(call, out);
+    out->grid = (struct dim){(uint32_t)in->grid_width, (uint32_t)in->grid_height, 1};
+}
+
+void decode_block_shape(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuFuncSetBlockShape);
+    *out = (struct request){.handle = in->hfunc,
+                            .block = {(uint32_t)in->x, (uint32_t)in->y, (uint32_t)in->z}};
+}
+
+void decode_shared_size(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuFuncSetSharedSize);
+    *out = (struct request){.handle = in->hfunc, .amount = in->bytes};
+}
+
+void decode_launch_on_device(const CUDA_LAUNCH_PARAMS *in, struct request *out)
+{
+    *out = (struct request){WORK_LAUNCH,
+                            SITE_COOPERATIVE,
+                            .stream = in->hStream ? in->hStream : CU_STREAM_LEGACY,
+                            .handle = in->function,
+                            .grid = DIM(in, gridDim),
+                            .block = DIM(in, blockDim),
+                            .parameters = in->kernelParams,
+                            .amount = in->sharedMemBytes};
+}
+
+/* A refusal is told of the first device's launch. */
+void decode_launch_on_devices(const struct cuda_call *call, struct request *out)
+{
+    enum {
+        MOST_DEVICES = 1024
+    };
+    PARAMETERS(cuLaunchCooperativeKernelMultiDevice);
+    if (!in->launchParamsList || !in->numDevices || in->numDevices > MOST_DEVICES)
+        return;
+    decode_launch_on_device(in->launchParamsList, out);
+    out->launches = in->launchParamsList;
+    out->launch_count = in->numDevices;
 }
 
 void decode_runtime_launch(const struct cuda_call *call, struct request *out)
@@ -102,6 +157,32 @@ void decode_graph_launch(const struct cuda_call *call, struct request *out)
 {
     PARAMETERS(cuGraphLaunch);
     *out = (struct request){WORK_GRAPH, .stream = in->hStream, .handle = in->hGraph};
+}
+
+/* ---- Other work ---- */
+
+void decode_operation(const struct cuda_call *call, struct request *out)
+{
+    (void)call;
+    *out = (struct request){WORK_OPERATION};
+}
+
+void decode_host_function(const struct cuda_call *call, struct request *out)
+{
+    (void)call;
+    *out = (struct request){WORK_HOST_FUNCTION};
+}
+
+void decode_outside_wait(const struct cuda_call *call, struct request *out)
+{
+    (void)call;
+    *out = (struct request){WORK_WAIT};
+}
+
+void decode_unknown(const struct cuda_call *call, struct request *out)
+{
+    (void)call;
+    *out = (struct request){WORK_UNKNOWN, .stream = ANY_STREAM};
 }
 
 /* ---- Copies and memsets ---- */
@@ -257,10 +338,39 @@ void decode_first_handle(const struct cuda_call *call, struct request *out)
     out->handle = *(void *const *)call->parameters;
 }
 
-void decode_awaited_event(const struct cuda_call *call, struct request *out)
+void decode_first_result(const struct cuda_call *call, struct request *out)
 {
-    PARAMETERS(cuStreamWaitEvent);
-    out->handle = in->hEvent;
+    out->handle = call->succeeded ? **(void **const *)call->parameters : NULL;
+}
+
+void decode_second_handle(const struct cuda_call *call, struct request *out)
+{
+    out->handle = ((void *const *)call->parameters)[1];
+}
+
+void decode_context_and_event(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuCtxRecordEvent);
+    *out = (struct request){.handle = in->hCtx, .events = {in->hEvent}};
+}
+
+void decode_green_and_event(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuGreenCtxRecordEvent);
+    *out = (struct request){.green = in->hCtx, .events = {in->hEvent}};
+}
+
+void decode_new_green(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuGreenCtxCreate);
+    *out = (struct request){.green = call->succeeded ? *in->phCtx : NULL, .device = in->dev};
+}
+
+void decode_new_green_stream(const struct cuda_call *call, struct request *out)
+{
+    PARAMETERS(cuGreenCtxStreamCreate);
+    *out =
+        (struct request){.stream = call->succeeded ? *in->phStream : NULL, .green = in->greenCtx};
 }
 
 void decode_device(const struct cuda_call *call, struct request *out)
@@ -312,48 +422,4 @@ void decode_look_up(const struct cuda_call *call, struct request *out)
 {
     PARAMETERS(cuModuleGetFunction);
     out->name = in->name;
-}
-
-/* ---- Graphs ---- */
-
-void decode_instantiation(const struct cuda_call *call, struct request *out)
-{
-    PARAMETERS(cuGraphInstantiateWithFlags);
-    *out =
-        (struct request){.handle = call->succeeded ? *in->phGraphExec : NULL, .graph = in->hGraph};
-}
-
-void decode_instantiation_with_flags(const struct cuda_call *call, struct request *out)
-{
-    PARAMETERS(cuGraphInstantiateWithFlags);
-    decode_instantiation(call, out);
-    out->flags = (uint32_t)in->flags;
-}
-
-void decode_instantiation_with_parameters(const struct cuda_call *call, struct request *out)
-{
-    PARAMETERS(cuGraphInstantiateWithParams);
-    decode_instantiation(call, out);
-    out->flags = in->instantiateParams ? (uint32_t)in->instantiateParams->flags : 0;
-}
-
-void decode_graph_update(const struct cuda_call *call, struct request *out)
-{
-    PARAMETERS(cuGraphExecUpdate_v2);
-    *out = (struct request){.handle = in->hGraphExec, .graph = in->hGraph};
-}
-
-void decode_kernel_node_update(const struct cuda_call *call, struct request *out)
-{
-    PARAMETERS(cuGraphExecKernelNodeSetParams_v2);
-    *out = (struct request){
-        .handle = in->hGraphExec, .node = in->hNode, .node_parameters = in->nodeParams};
-}
-
-void decode_node_update(const struct cuda_call *call, struct request *out)
-{
-    PARAMETERS(cuGraphExecNodeSetParams);
-    *out = (struct request){.handle = in->hGraphExec, .node = in->hNode};
-    if (in->nodeParams && in->nodeParams->type == CU_GRAPH_NODE_TYPE_KERNEL)
-        out->node_parameters = (const CUDA_KERNEL_NODE_PARAMS *)&in->nodeParams->kernel;
 }

@@ -5,41 +5,79 @@
 #include <errno.h>
 #include <pthread.h>
 #include <setjmp.h>
+#include <stdatomic.h>
+#include <unistd.h>
 
 _Atomic enum tracer_state tracer_state;
 _Atomic bool tracer_gave_up;
 struct options tracer_options;
 
-static void (*on_giving_up)(const char *reason);
-static _Thread_local jmp_buf *way_out;
+struct entry {
+    jmp_buf way_out;
+    unsigned outer_locks;
+    struct undo *undo;
+};
+
+static const struct door_hooks *hooks;
+static _Atomic bool is_closed;
+static _Thread_local struct entry *entry;
+static _Thread_local pid_t forking_process;
 
 bool inside_tracer(void)
 {
-    return way_out;
+    return entry;
+}
+
+void door_remember(struct undo *undo)
+{
+    undo->earlier = entry->undo;
+    entry->undo = undo;
+}
+
+void door_undo(void)
+{
+    struct undo *undo = entry->undo;
+    entry->undo = undo->earlier;
+    undo->run(undo);
+}
+
+void door_close(void)
+{
+    is_closed = true;
+    tracer_state = TRACER_STOPPED;
+    locks_retire();
 }
 
 static _Noreturn void leave_job(const char *reason)
 {
-    tracer_lock_unless_held();
-    tracer_gave_up = true;
-    on_giving_up(reason);
-    tracer_state = TRACER_STOPPED;
-    locks_release();
-    longjmp(*way_out, 1);
+    if (reason && !is_closed && !atomic_exchange(&tracer_gave_up, true))
+        hooks->give_up(reason, tracer_lock_if_possible());
+    door_close();
+    locks_release_all_but(entry->outer_locks);
+    while (entry->undo)
+        door_undo();
+    longjmp(entry->way_out, 1);
 }
 
 void through_door(void (*job)(void *), void *argument)
 {
-    /* A signal handler that calls exit may have interrupted this thread under a lock. */
+    /* A fork handler of the program's may come before the tracer's. */
+    if (forking_process && forking_process != getpid())
+        door_after_fork();
+    /* A signal handler may have interrupted this thread under a lock. */
     if (locks_forbid_entry())
         return;
     int program_errno = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    jmp_buf own_way_out, *outer = way_out;
-    way_out = &own_way_out;
-    if (setjmp(own_way_out) == 0)
+    struct entry own, *outer = entry;
+    own.outer_locks = locks_held();
+    own.undo = NULL;
+    entry = &own;
+    if (setjmp(own.way_out) == 0)
         job(argument);
-    way_out = outer;
+    if (!outer)
+        hooks->after_job();
+    entry = outer;
     pthread_setcancelstate(cancel_state, NULL);
     errno = program_errno;
 }
@@ -49,15 +87,28 @@ static void on_failed_allocation(void)
     leave_job("the tracer ran out of memory");
 }
 
-static void on_stuck_setup(void)
+void door_install(const struct door_hooks *given)
 {
-    leave_job("the tracer's set-up is stuck in another thread");
+    hooks = given;
+    alloc_on_failure(on_failed_allocation);
+    locks_install(leave_job);
 }
 
-void door_install(void (*give_up)(const char *reason), void (*in_forked_child)(void))
+void door_before_fork(void)
 {
-    on_giving_up = give_up;
-    alloc_on_failure(on_failed_allocation);
-    locks_install(on_stuck_setup);
-    pthread_atfork(NULL, NULL, in_forked_child);
+    int program_errno = errno;
+    forking_process = getpid();
+    locks_before_fork();
+    errno = program_errno;
+}
+
+void door_after_fork(void)
+{
+    if (!forking_process)
+        return;
+    bool in_child = forking_process != getpid();
+    forking_process = 0;
+    locks_after_fork(in_child);
+    if (in_child)
+        hooks->in_forked_child();
 }

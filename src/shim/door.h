@@ -1,5 +1,5 @@
 /* The one way into the tracer. It keeps errno, holds off thread cancellation, and turns a failed
- * allocation or a stuck set-up into giving up. */
+ * allocation or a stuck lock into giving up. */
 #pragma once
 
 #include "options/options.h"
@@ -27,5 +27,27 @@ void through_door(void (*job)(void *), void *argument);
 /* True while this thread runs a job: its CUDA calls are then the tracer's own. */
 bool inside_tracer(void);
 
-/* `give_up` runs with the lock held, and must not allocate. */
-void door_install(void (*give_up)(const char *reason), void (*in_forked_child)(void));
+/* Something that a job has done to the program's state, and must take back even if it gives up. */
+struct undo {
+    void (*run)(struct undo *undo);
+    struct undo *earlier;
+};
+void door_remember(struct undo *undo);
+
+/* Takes back the latest. */
+void door_undo(void);
+
+struct door_hooks {
+    /* It must not allocate. Without the lock, it must leave the tracer's state alone. */
+    void (*give_up)(const char *reason, bool has_lock);
+    void (*after_job)(void); /* with no lock held */
+    void (*in_forked_child)(void);
+};
+void door_install(const struct door_hooks *hooks);
+
+/* Stops all tracing at once, and takes no lock. */
+void door_close(void);
+
+/* For pthread_atfork. */
+void door_before_fork(void);
+void door_after_fork(void);

@@ -37,19 +37,3 @@ unsigned driver_version(void)
     int version = 0;
     return driver.cuDriverGetVersion(&version) == CUDA_SUCCESS ? (unsigned)version : 0;
 }
-
-bool driver_enter_context(CUcontext context, struct context_visit *visit)
-{
-    if (driver.cuCtxPushCurrent(context) != CUDA_SUCCESS)
-        return false;
-    visit->mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    driver.cuThreadExchangeStreamCaptureMode(&visit->mode);
-    return true;
-}
-
-void driver_leave_context(struct context_visit *visit)
-{
-    CUcontext left;
-    driver.cuThreadExchangeStreamCaptureMode(&visit->mode);
-    driver.cuCtxPopCurrent(&left);
-}

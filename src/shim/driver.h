@@ -13,6 +13,10 @@
     X(cuDeviceGetCount, "", (int *))                                                               \
     X(cuDeviceGetAttribute, "", (int *, CUdevice_attribute, CUdevice))                             \
     X(cuDeviceGetName, "", (char *, int, CUdevice))                                                \
+    X(cuDevicePrimaryCtxRetain, "", (CUcontext *, CUdevice))                                       \
+    X(cuDevicePrimaryCtxRelease, "_v2", (CUdevice))                                                \
+    X(cuCtxFromGreenCtx, "", (CUcontext *, CUgreenCtx))                                            \
+    X(cuCtxGetCurrent, "", (CUcontext *))                                                          \
     X(cuCtxGetDevice, "", (CUdevice *))                                                            \
     X(cuCtxGetLimit, "", (size_t *, CUlimit))                                                      \
     X(cuCtxSetLimit, "", (CUlimit, size_t))                                                        \
@@ -29,8 +33,13 @@
     X(cuMemHostGetDevicePointer, "_v2", (CUdeviceptr *, void *, unsigned))                         \
     X(cuStreamWriteValue32, "_v2", (CUstream, CUdeviceptr, cuuint32_t, unsigned))                  \
     X(cuStreamIsCapturing, "", (CUstream, CUstreamCaptureStatus *))                                \
+    X(cuStreamGetCtx, "", (CUstream, CUcontext *))                                                 \
+    X(cuStreamQuery, "", (CUstream))                                                               \
     X(cuStreamSynchronize, "", (CUstream))                                                         \
     X(cuThreadExchangeStreamCaptureMode, "", (CUstreamCaptureMode *))                              \
+    X(cuPointerGetAttributes, "", (unsigned, CUpointer_attribute *, void **, CUdeviceptr))         \
+    X(cuModuleLoadData, "", (CUmodule *, const void *))                                            \
+    X(cuModuleGetFunction, "", (CUfunction *, CUmodule, const char *))                             \
     X(cuFuncGetAttribute, "", (int *, CUfunction_attribute, CUfunction))                           \
     X(cuFuncGetName, "", (const char **, CUfunction))                                              \
     X(cuFuncGetParamInfo, "", (CUfunction, size_t, size_t *, size_t *))                            \
@@ -40,14 +49,15 @@
     X(cuKernelGetParamInfo, "", (CUkernel, size_t, size_t *, size_t *))                            \
     X(cuOccupancyMaxActiveBlocksPerMultiprocessor, "", (int *, CUfunction, int, size_t))           \
     X(cuGraphGetNodes, "", (CUgraph, CUgraphNode *, size_t *))                                     \
-    X(cuGraphGetEdges, "_v2", (CUgraph, CUgraphNode *, CUgraphNode *, CUgraphEdgeData *, size_t *))\
+    X(cuGraphGetEdges, "", (CUgraph, CUgraphNode *, CUgraphNode *, size_t *))                      \
     X(cuGraphNodeGetType, "", (CUgraphNode, CUgraphNodeType *))                                    \
     X(cuGraphKernelNodeGetParams, "_v2", (CUgraphNode, CUDA_KERNEL_NODE_PARAMS *))                 \
     X(cuGraphChildGraphNodeGetGraph, "", (CUgraphNode, CUgraph *))                                 \
-    X(cuGraphAddBatchMemOpNode, "", (CUgraphNode *, CUgraph, const CUgraphNode *, size_t,          \
-                                     const CUDA_BATCH_MEM_OP_NODE_PARAMS *))                       \
-    X(cuGraphAddDependencies, "_v2", (CUgraph, const CUgraphNode *, const CUgraphNode *,           \
-                                      const CUgraphEdgeData *, size_t))                            \
+    X(cuGraphKernelNodeGetAttribute, "", (CUgraphNode, int, CUlaunchAttributeValue *))             \
+    X(cuGraphEventRecordNodeGetEvent, "", (CUgraphNode, CUevent *))                                \
+    X(cuGraphAddKernelNode, "_v2", (CUgraphNode *, CUgraph, const CUgraphNode *, size_t,           \
+                                    const CUDA_KERNEL_NODE_PARAMS *))                              \
+    X(cuGraphAddDependencies, "", (CUgraph, const CUgraphNode *, const CUgraphNode *, size_t))     \
     X(cuGraphDestroyNode, "", (CUgraphNode))                                                       \
     X(cuLogsRegisterCallback, "", (void (*)(void *, int, char *, size_t), void *, void **))
 /* clang-format on */
@@ -69,11 +79,3 @@ void *driver_bind(enum driver_loading loading);
 
 /* 0 if unknown. */
 unsigned driver_version(void);
-
-/* Makes the context current, and lets this thread make calls that another thread's graph capture
- * would otherwise forbid. Returns false if the context cannot be used. */
-struct context_visit {
-    CUstreamCaptureMode mode;
-};
-bool driver_enter_context(CUcontext context, struct context_visit *visit);
-void driver_leave_context(struct context_visit *visit);

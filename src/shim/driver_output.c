@@ -4,6 +4,7 @@
 #include "shim/driver_output.h"
 
 #include "shim/door.h"
+#include "shim/faults.h"
 #include "shim/peek.h"
 #include "shim/printf_buffer.h"
 #include "shim/recorder.h"
@@ -59,6 +60,7 @@ static void note_message(const char *text, size_t length)
         tracer_lock();
         record_text(EVENT_ASSERT, drain.message.bytes);
         tracer_unlock();
+        fault_announced_by_assert();
         drain.has_assert = true;
     }
     text_free(&drain.message);
@@ -153,17 +155,26 @@ static const void *dynamic_table(const struct link_map *module, ElfW(Sxword) tag
     return (const void *)(address && address < module->l_addr ? address + module->l_addr : address);
 }
 
-static void **find_import(const struct link_map *module, const char *name)
+static void **find_in_table(const struct link_map *module, ElfW(Sxword) table, ElfW(Sxword) size,
+                            const char *name)
 {
-    const ElfW(Rela) *imports = dynamic_table(module, DT_JMPREL);
+    const ElfW(Rela) *imports = dynamic_table(module, table);
     const ElfW(Sym) *symbols = dynamic_table(module, DT_SYMTAB);
     const char *names = dynamic_table(module, DT_STRTAB);
-    if (!imports || !symbols || !names || dynamic_value(module, DT_PLTREL) != DT_RELA)
-        return NULL;
-    for (size_t i = 0; i < dynamic_value(module, DT_PLTRELSZ) / sizeof *imports; i++)
+    for (size_t i = 0;
+         imports && symbols && names && i < dynamic_value(module, size) / sizeof *imports; i++)
         if (strcmp(names + symbols[ELF64_R_SYM(imports[i].r_info)].st_name, name) == 0)
             return (void **)(module->l_addr + imports[i].r_offset);
     return NULL;
+}
+
+/* A library that was built with -fno-plt has its imports among the other relocations. */
+static void **find_import(const struct link_map *module, const char *name)
+{
+    void **slot = dynamic_value(module, DT_PLTREL) == DT_RELA
+                      ? find_in_table(module, DT_JMPREL, DT_PLTRELSZ, name)
+                      : NULL;
+    return slot ? slot : find_in_table(module, DT_RELA, DT_RELASZ, name);
 }
 
 bool driver_output_watch(void *library)

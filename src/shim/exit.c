@@ -1,127 +1,48 @@
 #include "shim/exit.h"
 
-#include "shim/capture.h"
-#include "shim/contexts.h"
+#include "shim/callbacks.h"
 #include "shim/door.h"
-#include "shim/driver.h"
-#include "shim/faults.h"
+#include "shim/log_output.h"
+#include "shim/own_waits.h"
+#include "shim/printf_buffer.h"
 #include "shim/recorder.h"
 #include "shim/streams.h"
 #include "shim/thread.h"
-#include "shim/work.h"
-#include "trace/errors.h"
+#include "shim/watcher.h"
 
-#include <unistd.h>
-
-enum {
-    POLL_US = 200
-};
+#include <signal.h>
+#include <stdatomic.h>
 
 static _Thread_local bool has_waited_at_exit;
 
-static bool markers_are_written(const struct context *context)
+/* A handler runs with its own signal blocked. */
+static bool may_be_in_signal_handler(void)
 {
-    bool written = true;
-    tracer_lock();
-    MAP_FOR_EACH (struct stream, stream, &streams)
-        if (stream->context == context && marker_read(stream) < stream->marker_queued)
-            written = false;
-    tracer_unlock();
-    return written;
-}
-
-/* cuCtxSynchronize has no time limit, so this polls an event. Before CUDA 12.5 an event cannot
- * cover a whole context, and only the markers speak for the non-blocking streams. */
-static CUresult poll_context(const struct context *context, uint64_t deadline, bool *covers_all)
-{
-    CUevent event;
-    CUresult result = driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
-    if (result != CUDA_SUCCESS)
-        return result;
-    /* Recording on the context would invalidate a capture. An idle event still shows a fault. */
-    if (!captures_are_active()) {
-        result = driver.cuCtxRecordEvent(context->handle, event);
-        *covers_all = result == CUDA_SUCCESS;
-        if (!*covers_all && !error_kills_context((int)result))
-            result = driver.cuEventRecord(event, CU_STREAM_LEGACY);
+    const struct thread *thread = thread_if_known();
+    sigset_t blocked;
+    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action;
+        if (sigismember(&blocked, number) == 1 && sigaction(number, NULL, &action) == 0 &&
+            action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN)
+            return true;
     }
-    while (result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_READY) {
-        result = driver.cuEventQuery(event);
-        if (result == CUDA_SUCCESS && !*covers_all && !markers_are_written(context))
-            result = CUDA_ERROR_NOT_READY;
-        if (result != CUDA_ERROR_NOT_READY || recorder_time() >= deadline)
-            break;
-        usleep(POLL_US);
-    }
-    /* This returns at once, and makes the driver print what the kernels printed. */
-    if (result == CUDA_SUCCESS || error_kills_context((int)result))
-        driver.cuEventSynchronize(event);
-    driver.cuEventDestroy(event);
-    return result;
+    return thread && thread->current.api;
 }
 
-/* Returns false if the context is still busy at the deadline. */
-static bool wait_for(struct context *context, uint64_t deadline, uint32_t witness)
+void exit_step(void (*job)(void *), void *argument)
 {
-    tracer_lock();
-    uint64_t through = work_last_sequence();
-    bool is_idle =
-        context->dead || context->destroyed || context->last_work <= context->waited_through;
-    tracer_unlock();
-    struct context_visit visit;
-    if (is_idle || !driver_enter_context(context->handle, &visit))
-        return true;
-    bool covers_all = false;
-    int result = (int)poll_context(context, deadline, &covers_all);
-    driver_leave_context(&visit);
-
-    if (error_kills_context(result))
-        fault_noticed(thread_self(), context->handle, result, witness);
-    if (result == CUDA_SUCCESS && covers_all) {
-        tracer_lock();
-        MAP_FOR_EACH (struct stream, stream, &streams)
-            if (stream->context == context)
-                stream_advance(stream, through);
-        context->waited_through = through;
-        tracer_unlock();
-    }
-    return result != CUDA_ERROR_NOT_READY;
-}
-
-static bool wait_for_all(uint64_t deadline, uint32_t witness)
-{
-    bool finished = true;
-    tracer_lock();
-    for (size_t i = 0; i < contexts.all.count; i++) {
-        struct context *context = contexts.all.items[i];
-        tracer_unlock();
-        finished &= wait_for(context, deadline, witness);
-        tracer_lock();
-    }
-    streams_advance();
-    tracer_unlock();
-    return finished;
-}
-
-void wait_on_request(void)
-{
-    wait_for_all(recorder_time() + tracer_options.exit_wait, WITNESS_REQUESTED_WAIT);
-}
-
-void context_check_for_fault(struct context *context)
-{
-    struct context_visit visit;
-    if (!driver_enter_context(context->handle, &visit))
+    static _Atomic bool was_cut_short;
+    if (was_cut_short || tracer_gave_up)
         return;
-    CUevent event;
-    int result = (int)driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
-    if (result == CUDA_SUCCESS) {
-        result = (int)driver.cuEventQuery(event);
-        driver.cuEventDestroy(event);
+    if (!inside_tracer() && (!watcher_is_running() || !may_be_in_signal_handler())) {
+        through_door(job, argument);
+    } else if (inside_tracer() || !watcher_do(job, argument)) {
+        was_cut_short = true;
+        door_close();
+        log_output_write("launchtrace: note: a signal handler called exit in the middle of a call, "
+                         "so the last launches were not checked\n");
     }
-    driver_leave_context(&visit);
-    if (error_kills_context(result))
-        fault_noticed(thread_self(), context->handle, result, WITNESS_HANG_CHECK);
 }
 
 static void record_phase(uint32_t phase)
@@ -137,27 +58,39 @@ static void record_phase(uint32_t phase)
 static void wait_at_exit(void *unused)
 {
     (void)unused;
-    /* However often the wait is armed again, all of them share one deadline. */
-    static uint64_t deadline;
-    if (!deadline)
+    /* However often the wait is armed, all of them share one deadline. */
+    static uint64_t deadline, waited_through;
+    tracer_lock();
+    bool has_news = !deadline || streams_last_sequence() > waited_through;
+    waited_through = streams_last_sequence();
+    tracer_unlock();
+    if (!has_news)
+        return;
+    if (!deadline) {
         deadline = recorder_time() + tracer_options.exit_wait;
+        watcher_leave_cuda_alone();
+        callbacks_check_they_come();
+    }
     record_phase(EXIT_WAIT_BEGINS);
-    bool finished = tracer_options.exit_wait && wait_for_all(deadline, WITNESS_EXIT_WAIT);
+    bool finished = tracer_options.exit_wait && wait_for_all_contexts(deadline, WITNESS_EXIT_WAIT);
     record_phase(finished ? EXIT_WAIT_ENDS : EXIT_WAIT_GAVE_UP);
-    has_waited_at_exit = true;
 }
 
 static void on_exit_of_program(void)
 {
     if (tracer_state == TRACER_TRACING)
-        through_door(wait_at_exit, NULL);
+        exit_step(wait_at_exit, NULL);
+    has_waited_at_exit = true;
 }
 
 void exit_wait_arm(void)
 {
-    static bool armed;
-    if (!armed)
-        armed = atexit(on_exit_of_program) == 0;
+    enum {
+        MOST_ARMINGS = 2 /* when CUDA starts, and with its first context */
+    };
+    static _Atomic int armings;
+    if (armings < MOST_ARMINGS && atexit(on_exit_of_program) == 0)
+        armings++;
 }
 
 void exit_wait_rearm(void)

@@ -1,16 +1,16 @@
-/* The tracer's own bounded waits, above all the one at exit. These take the lock themselves. */
+/* What the tracer does as the process exits. */
 #pragma once
 
-struct context;
+#include <stdbool.h>
 
-/* Call it once CUDA has registered its own exit handlers, so that the wait comes before them. */
+/* Exit handlers run last to first, so a call after CUDA has registered more of its own puts the
+ * wait for the GPU before them. */
 void exit_wait_arm(void);
 
 /* After work is submitted: a later exit handler may launch kernels too. */
 void exit_wait_rearm(void);
 
-/* For launchtrace_wait. */
-void wait_on_request(void);
-
-/* Does not wait. */
-void context_check_for_fault(struct context *context);
+/* Runs a job from an exit handler, which a signal handler may have started while this thread held
+ * any lock. If that keeps the job from being done, tracing stops. The job's argument must then
+ * outlast the call. */
+void exit_step(void (*job)(void *), void *argument);

@@ -75,7 +75,9 @@ static uint32_t record_reason(const struct thread *thread)
 static void report_refusal(struct thread *thread, const struct cuda_call *launch, int error)
 {
     const struct request *request = &launch->request;
-    bool reached_driver = !launch->api->is_runtime && error != CUDA_ERROR_INVALID_HANDLE;
+    bool is_kernel = request->work == WORK_LAUNCH;
+    bool reached_driver =
+        is_kernel && !launch->api->is_runtime && error != CUDA_ERROR_INVALID_HANDLE;
     struct refusal_event refusal = {EVENT_HEAD(EVENT_REFUSAL, refusal_event), error,
                                     .limits = kernel_limits(request, reached_driver),
                                     .shared_bytes = request->amount,
@@ -88,7 +90,7 @@ static void report_refusal(struct thread *thread, const struct cuda_call *launch
     struct call now = thread_call_and_lock(thread);
     uint32_t kernel = kernel_named(name);
     free(name);
-    if (launch->api->is_runtime) {
+    if (is_kernel && launch->api->is_runtime) {
         uint64_t address = modules_portable_address((uintptr_t)request->handle);
         refusal.binary = (uint32_t)(address >> ADDRESS_MODULE_SHIFT);
         kernel = kernel ? kernel : kernel_without_image(thread, request->handle, address);
@@ -101,9 +103,18 @@ static void report_refusal(struct thread *thread, const struct cuda_call *launch
                                          .stream = stream_id,
                                          .grid = request->grid,
                                          .shared_bytes = (uint32_t)request->amount};
-    refusal.launch.number = work_next_launch_number();
+    if (!(request->flags & SITE_NODE_CALL))
+        refusal.launch.number = work_next_launch_number();
     record(&refusal.head);
     tracer_unlock();
+}
+
+/* For a node that is no kernel, or whose kernel the driver has not seen. */
+static void report_refused_node(struct thread *thread, const struct cuda_call *call)
+{
+    struct cuda_call node = *call;
+    node.request = (struct request){WORK_OPERATION, SITE_NODE_CALL, .stream = ANY_STREAM};
+    report_refusal(thread, &node, call->error);
 }
 
 /* Searching the history is slow, and only a failure's first time is described. Needs the lock. */
@@ -179,6 +190,8 @@ void failure_report(struct thread *thread, const struct cuda_call *call)
     const struct cuda_call *cause = thread->current.has_failure ? &thread->current.failure : call;
     if (cause->request.work == WORK_LAUNCH || call->request.work == WORK_LAUNCH)
         report_refusal(thread, cause->request.work == WORK_LAUNCH ? cause : call, call->error);
+    else if (call->api->family == API_NODE)
+        report_refused_node(thread, call);
     else
         report_api_error(thread, call, cause);
     if (call->api->is_runtime) {

@@ -2,11 +2,11 @@
 
 #include "shim/arguments.h"
 #include "shim/contexts.h"
-#include "shim/door.h"
 #include "shim/graphs.h"
 #include "shim/recorder.h"
 #include "shim/streams.h"
 #include "shim/thread.h"
+#include "shim/visit.h"
 #include "trace/errors.h"
 
 #include <unistd.h>
@@ -17,12 +17,14 @@ enum {
     MOST_SUSPECTS_WITH_ARGUMENTS = 64
 };
 
-static bool a_call_is_under_way(void)
+static bool is_reporting;
+
+static uint32_t calls_under_way(void)
 {
+    uint32_t calls = 0;
     MAP_FOR_EACH (struct stream, stream, &streams)
-        if (stream->calls)
-            return true;
-    return false;
+        calls += stream->calls;
+    return calls;
 }
 
 /* The culprit's own call may not have returned yet, and a driver thread may still be printing an
@@ -30,7 +32,7 @@ static bool a_call_is_under_way(void)
 static void wait_for_evidence(int error)
 {
     for (int step = 0; step < PATIENCE_STEPS; step++) {
-        if (!a_call_is_under_way() && (error != ERROR_ASSERT || recorded()->evidence.asserts))
+        if (!calls_under_way() && (error != ERROR_ASSERT || recorded()->evidence.asserts))
             return;
         tracer_unlock();
         usleep(STEP_US);
@@ -38,21 +40,40 @@ static void wait_for_evidence(int error)
     }
 }
 
-static void record_evidence(void)
+/* Needs the lock, and lets go of it to describe the arguments. */
+static void record_evidence(const struct context *context, int error, bool with_arguments)
 {
     streams_advance();
+    record(&(struct fault_sign_event){EVENT_HEAD(EVENT_FAULT_SIGN, fault_sign_event), error,
+                                      recorder_time(), context ? context->id : 0, calls_under_way()}
+                .head);
     struct work_list running =
-        queues_list(&recorded()->queues, &recorded()->catalog, 0, WORK_POSSIBLY_RUNNING);
+        queues_list(&recorded()->queues, &recorded()->catalog, 0, WORK_POSSIBLY_FAULTING);
     for (size_t i = 0; i < running.work.count; i++) {
         graph_record_running_nodes(&running.work.items[i].work);
-        if (i < MOST_SUSPECTS_WITH_ARGUMENTS)
+        if (with_arguments && i < MOST_SUSPECTS_WITH_ARGUMENTS)
             arguments_record(running.work.items[i].work.sequence);
     }
     ARRAY_FREE(&running.work);
 }
 
+/* Or their next work would be blamed for the same fault. Needs the lock, and lets go of it. */
+static void note_other_deaths(void)
+{
+    for (size_t i = 0; i < contexts.all.count; i++) {
+        struct context *context = contexts.all.items[i];
+        if (context->dead || context->destroyed)
+            continue;
+        tracer_unlock();
+        context->dead = context_error(context->handle) != 0;
+        tracer_lock();
+    }
+}
+
 void fault_noticed(struct thread *thread, CUcontext handle, int error, uint32_t witness)
 {
+    if (error == ERROR_EXTERNAL_DEVICE && !context_error(handle))
+        return;
     thread->current.met_a_fault = true;
     fault_lock();
     tracer_lock();
@@ -61,15 +82,40 @@ void fault_noticed(struct thread *thread, CUcontext handle, int error, uint32_t 
     tracer_unlock();
     if (is_news) {
         struct call call = thread_call_and_lock(thread);
+        is_reporting = true;
+        if (calls_under_way())
+            record_evidence(context, error, false);
         wait_for_evidence(error);
-        record_evidence();
+        record_evidence(context, error, true);
         record(&(struct fault_event){EVENT_HEAD(EVENT_FAULT, fault_event), error, call,
                                      context ? context->id : 0, witness,
                                      context ? context->stack_limit : 0}
                     .head);
         if (context)
             context->dead = true;
+        is_reporting = false;
+        note_other_deaths();
         tracer_unlock();
     }
     fault_unlock();
+}
+
+void fault_foreseen(struct context *context, int error)
+{
+    fault_lock();
+    tracer_lock();
+    context->is_dying = is_reporting = true;
+    if (!context->dead)
+        record_evidence(context, error, true);
+    is_reporting = false;
+    tracer_unlock();
+    fault_unlock();
+}
+
+void fault_announced_by_assert(void)
+{
+    tracer_lock();
+    if (!is_reporting && !recorded()->evidence.sign.error)
+        record_evidence(NULL, ERROR_ASSERT, false);
+    tracer_unlock();
 }

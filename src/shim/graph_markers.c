@@ -1,132 +1,202 @@
 #include "shim/graph_markers.h"
 
-#include "base/map.h"
 #include "shim/driver.h"
 
-enum {
-    MOST_WRITES_A_NODE = 255
-};
+#include <pthread.h>
 
-/* Nodes cannot be removed from a graph that allocates, and what a conditional node runs cannot be
- * listed. */
-static bool tolerates_markers(CUgraphNode node)
-{
-    CUgraphNodeType type;
-    return driver.cuGraphNodeGetType(node, &type) == CUDA_SUCCESS &&
-           type != CU_GRAPH_NODE_TYPE_MEM_ALLOC && type != CU_GRAPH_NODE_TYPE_MEM_FREE &&
-           type != CU_GRAPH_NODE_TYPE_CONDITIONAL;
-}
+/* A kernel, because the driver's own write nodes take two places each in the stream's queue. With
+ * them it holds three replays of 147 nodes, not a thousand, and the driver crashes if the context
+ * dies while a replay waits for room. */
+static const char MARKER_PTX[] =
+    ".version 6.3\n"
+    ".target sm_50\n"
+    ".address_size 64\n"
+    ".visible .entry launchtrace_marker(.param .u64 slots, .param .u32 count, .param .u32 value)\n"
+    "{\n"
+    "    .reg .u64 %slot;\n"
+    "    .reg .u32 %left, %value;\n"
+    "    .reg .pred %more;\n"
+    "    ld.param.u64 %slot, [slots];\n"
+    "    ld.param.u32 %left, [count];\n"
+    "    ld.param.u32 %value, [value];\n"
+    "next:\n"
+    "    st.volatile.global.u32 [%slot], %value;\n"
+    "    add.u64 %slot, %slot, 4;\n"
+    "    sub.u32 %left, %left, 1;\n"
+    "    setp.ne.u32 %more, %left, 0;\n"
+    "    @%more bra next;\n"
+    "    membar.sys;\n"
+    "    ret;\n"
+    "}\n";
 
-/* A programmatic edge exists for overlap, which a marker would undo. */
-static bool read_edges(CUgraph graph, struct graph_shape *shape)
-{
-    size_t count = 0;
-    if (driver.cuGraphGetEdges(graph, NULL, NULL, NULL, &count) != CUDA_SUCCESS)
-        return false;
-    struct map indexes = {0};
-    for (size_t i = 0; i < shape->nodes.count; i++)
-        *MAP_INSERT(&indexes, shape->nodes.items[i], size_t) = i;
-    CUgraphNode *ends = alloc_zeroed(2 * count * sizeof(CUgraphNode));
-    CUgraphEdgeData *kinds = alloc_zeroed(count * sizeof *kinds);
-    bool plain = !count || driver.cuGraphGetEdges(graph, ends, ends + count, kinds,
-                                                  &(size_t){count}) == CUDA_SUCCESS;
-    for (size_t i = 0; plain && i < count; i++) {
-        const size_t *from = MAP_FIND(&indexes, ends[i]), *to = MAP_FIND(&indexes, ends[count + i]);
-        plain = from && to && !kinds[i].type && !kinds[i].from_port && !kinds[i].to_port;
-        if (plain)
-            ARRAY_APPEND(&shape->edges, (struct graph_edge){*from, *to});
-    }
-    free((void *)ends);
-    free(kinds);
-    map_clear(&indexes);
-    return plain;
-}
-
-struct graph_shape graph_shape_of(CUgraph graph, bool with_edges)
-{
-    struct graph_shape shape = {0};
-    size_t count = 0;
-    if (!graph || driver.cuGraphGetNodes(graph, NULL, &count) != CUDA_SUCCESS || !count)
-        return shape;
-    shape.nodes.items = alloc_zeroed(count * sizeof(CUgraphNode));
-    if (driver.cuGraphGetNodes(graph, shape.nodes.items, &count) == CUDA_SUCCESS)
-        shape.nodes.count = shape.nodes.capacity = count;
-    shape.can_take_markers = with_edges && read_edges(graph, &shape);
-    for (size_t i = 0; shape.can_take_markers && i < shape.nodes.count; i++)
-        shape.can_take_markers = tolerates_markers(shape.nodes.items[i]);
-    return shape;
-}
-
-void graph_shape_free(struct graph_shape *shape)
-{
-    ARRAY_FREE(&shape->nodes);
-    ARRAY_FREE(&shape->edges);
-}
-
-struct builder {
-    CUgraph graph;
-    CUcontext context;
+struct marked_graph {
+    CUgraphExec handle;
+    CUfunction marker;
     struct marker_slot slots;
-    struct added_nodes added;
-    bool refused;
+    size_t count;
+    struct marked_graph *next;
 };
 
-static CUgraphNode add_writes(struct builder *builder, CUgraphNode after, size_t first,
-                              size_t count, uint32_t value)
+static struct marked_graph *marked_graphs;
+static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* Between the entry and the exit of an instantiation or an update. */
+static _Thread_local struct {
+    CUgraphNode *nodes;
+    size_t count;
+    struct marked_graph *made;
+} added;
+
+CUfunction graph_marker_load(void)
 {
-    CUstreamBatchMemOpParams writes[MOST_WRITES_A_NODE];
-    for (size_t i = 0; i < count; i++)
-        writes[i] = (CUstreamBatchMemOpParams){
-            .writeValue = {.operation = CU_STREAM_MEM_OP_WRITE_VALUE_32,
-                           .address = builder->slots.device + (first + i) * sizeof(uint32_t),
-                           .value = value}};
-    CUDA_BATCH_MEM_OP_NODE_PARAMS parameters = {builder->context, (unsigned)count, writes, 0};
-    CUgraphNode node = NULL;
-    builder->refused = builder->refused ||
-                       driver.cuGraphAddBatchMemOpNode(&node, builder->graph, after ? &after : NULL,
-                                                       after ? 1 : 0, &parameters);
-    if (!builder->refused)
-        ARRAY_APPEND(&builder->added.list, node);
-    return node;
+    CUmodule module;
+    CUfunction function;
+    return driver.cuModuleLoadData(&module, MARKER_PTX) ||
+                   driver.cuModuleGetFunction(&function, module, "launchtrace_marker")
+               ? NULL
+               : function;
 }
 
-static void add_edge(struct builder *builder, CUgraphNode from, CUgraphNode to)
+/* Nodes cannot be removed from a graph that allocates or has conditions. A programmatic edge exists
+ * for overlap, which a marker would undo. */
+bool graph_can_take_markers(const struct graph_shape *shape)
 {
-    builder->refused =
-        builder->refused || driver.cuGraphAddDependencies(builder->graph, &from, &to, NULL, 1);
-}
-
-struct added_nodes graph_markers_add(CUgraph graph, const struct graph_shape *shape,
-                                     CUcontext context, struct marker_slot slots)
-{
-    struct builder builder = {graph, context, slots};
-    size_t count = shape->nodes.count;
-    bool *is_dependent = alloc_zeroed(count);
-    for (size_t i = 0; i < count; i++)
-        add_writes(&builder, shape->nodes.items[i], i, 1, 1);
-    for (size_t i = 0; i < shape->edges.count && builder.added.list.items && !builder.refused;
-         i++) {
-        struct graph_edge edge = shape->edges.items[i];
-        add_edge(&builder, builder.added.list.items[edge.from], shape->nodes.items[edge.to]);
-        is_dependent[edge.to] = true;
+    FOR_EACH (node, &shape->nodes) {
+        CUgraphNodeType type;
+        if (driver.cuGraphNodeGetType(*node, &type) != CUDA_SUCCESS ||
+            type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || type == CU_GRAPH_NODE_TYPE_MEM_FREE ||
+            type >= CU_GRAPH_NODE_TYPE_CONDITIONAL)
+            return false;
     }
-    CUgraphNode cleared = NULL;
-    for (size_t first = 0; first < count; first += MOST_WRITES_A_NODE)
-        cleared =
-            add_writes(&builder, cleared, first,
-                       count - first < MOST_WRITES_A_NODE ? count - first : MOST_WRITES_A_NODE, 0);
-    for (size_t i = 0; i < count; i++)
-        if (!is_dependent[i])
-            add_edge(&builder, cleared, shape->nodes.items[i]);
-    free(is_dependent);
-    if (builder.refused)
-        graph_markers_remove(&builder.added);
-    return builder.added;
+    return shape->nodes.count && shape->has_edges_listed;
 }
 
-void graph_markers_remove(struct added_nodes *added)
+static void remove_markers(void)
 {
-    FOR_EACH (node, &added->list)
-        driver.cuGraphDestroyNode(*node);
-    ARRAY_FREE(&added->list);
+    while (added.count)
+        driver.cuGraphDestroyNode(added.nodes[--added.count]);
+    free((void *)added.nodes);
+    added.nodes = NULL;
+}
+
+static bool add_marker(CUgraph graph, const struct marked_graph *marked, CUgraphNode after,
+                       size_t first, uint32_t count, uint32_t value)
+{
+    CUdeviceptr slots = marked->slots.device + first * sizeof(uint32_t);
+    CUDA_KERNEL_NODE_PARAMS launch = {
+        marked->marker, 1, 1, 1, 1, 1, 1, .kernelParams = (void *[]){&slots, &count, &value}};
+    bool was_added = !driver.cuGraphAddKernelNode(&added.nodes[added.count], graph,
+                                                  after ? &after : NULL, after ? 1 : 0, &launch);
+    added.count += was_added;
+    return was_added;
+}
+
+static bool add_edge(CUgraph graph, CUgraphNode from, CUgraphNode to)
+{
+    return driver.cuGraphAddDependencies(graph, &from, &to, 1) == CUDA_SUCCESS;
+}
+
+/* It allocates before it changes the graph, since a failed allocation does not return. */
+static void add_markers(CUgraph graph, const struct graph_shape *shape,
+                        const struct marked_graph *marked)
+{
+    size_t count = shape->nodes.count;
+    added.nodes = alloc_zeroed((count + 1) * sizeof(CUgraphNode));
+    bool *is_dependent = alloc_zeroed(count), accepted = true;
+    for (size_t i = 0; accepted && i < count; i++)
+        accepted = add_marker(graph, marked, shape->nodes.items[i], i, 1, 1);
+    FOR_EACH (edge, &shape->edges) {
+        accepted =
+            accepted && add_edge(graph, added.nodes[edge->from], shape->nodes.items[edge->to]);
+        is_dependent[edge->to] = true;
+    }
+    accepted = accepted && add_marker(graph, marked, NULL, 0, (uint32_t)count, 0);
+    for (size_t i = 0; accepted && i < count; i++)
+        accepted = is_dependent[i] || add_edge(graph, added.nodes[count], shape->nodes.items[i]);
+    free(is_dependent);
+    if (!accepted)
+        remove_markers();
+}
+
+/* Returns a copy, which is zeroed if the graph has no markers. */
+static struct marked_graph look_up(CUgraphExec handle, bool forget)
+{
+    pthread_mutex_lock(&list_lock);
+    struct marked_graph **place = &marked_graphs;
+    while (*place && (*place)->handle != handle)
+        place = &(*place)->next;
+    struct marked_graph found = *place ? **place : (struct marked_graph){0};
+    if (*place && forget) {
+        free(*place);
+        *place = found.next;
+    }
+    pthread_mutex_unlock(&list_lock);
+    return found;
+}
+
+void graph_markers_before_instantiating(CUgraph graph, const struct graph_shape *shape,
+                                        CUfunction marker, struct marker_slot slots)
+{
+    added.made = alloc_zeroed(sizeof *added.made);
+    *added.made =
+        (struct marked_graph){.marker = marker, .slots = slots, .count = shape->nodes.count};
+    add_markers(graph, shape, added.made);
+}
+
+struct marker_slot graph_markers_after_instantiating(const struct cuda_call *call)
+{
+    struct marked_graph *made = added.made;
+    bool is_marked = call->succeeded && made && added.count;
+    added.made = NULL;
+    remove_markers();
+    /* A context's end destroys its graphs without a call, and the handle may be used again. */
+    look_up(call->request.handle, true);
+    if (!is_marked) {
+        free(made);
+        return (struct marker_slot){0};
+    }
+    made->handle = call->request.handle;
+    pthread_mutex_lock(&list_lock);
+    made->next = marked_graphs;
+    marked_graphs = made;
+    pthread_mutex_unlock(&list_lock);
+    return made->slots;
+}
+
+void graph_markers_around_instantiating(struct thread *thread, const struct cuda_call *call)
+{
+    (void)thread;
+    if (call->has_returned)
+        graph_markers_after_instantiating(call);
+}
+
+static void hide_markers_from_result(const struct request *request)
+{
+    for (size_t i = 0; i < added.count; i++)
+        for (size_t j = 0; j < COUNT_OF(request->error_nodes); j++)
+            if (request->error_nodes[j] && *request->error_nodes[j] == added.nodes[i])
+                *request->error_nodes[j] = NULL;
+}
+
+void graph_markers_around_updating(struct thread *thread, const struct cuda_call *call)
+{
+    (void)thread;
+    if (call->has_returned) {
+        if (!call->succeeded)
+            hide_markers_from_result(&call->request);
+        remove_markers();
+        return;
+    }
+    struct marked_graph marked = look_up(call->request.handle, false);
+    struct graph_shape shape = graph_shape_of(marked.count ? call->request.graph : NULL);
+    if (shape.nodes.count == marked.count && graph_can_take_markers(&shape))
+        add_markers(call->request.graph, &shape, &marked);
+    graph_shape_free(&shape);
+}
+
+void graph_markers_around_destroying(struct thread *thread, const struct cuda_call *call)
+{
+    (void)thread;
+    if (!call->has_returned)
+        look_up(call->request.handle, true);
 }

@@ -2,32 +2,24 @@
 
 #include "shim/contexts.h"
 #include "shim/door.h"
+#include "shim/doubt.h"
 #include "shim/driver.h"
+#include "shim/gpu_events.h"
 #include "shim/graph_markers.h"
-#include "shim/kernels.h"
+#include "shim/graph_nodes.h"
 #include "shim/recorder.h"
-#include "shim/thread.h"
 
-enum {
-    DEEPEST_CHILD_GRAPH = 32
-};
+#include <string.h>
 
-/* Work in a graph. A child graph's nodes share the marker of the node that holds them. */
-struct node {
-    CUgraphNode handle; /* in the graph that was instantiated, by which updates name it */
-    size_t marker;
-    struct graph_node_event event;
-};
-
-struct nodes {
-    ARRAY(struct node) list;
-};
-
-/* What a fault needs, which outlasts the executable graph: its replay may still be running. */
+/* How to read a graph's markers. It outlasts the executable graph, whose replay may still run. */
 struct marking {
     struct context *context;
     struct marker_slot slots;
     struct graph_shape shape;
+};
+
+struct marked_version {
+    const struct marking *marking;
     ARRAY(size_t) marker_of_node;
 };
 
@@ -35,158 +27,49 @@ struct executable {
     struct graph_event definition; /* its id is 0 while the trace lacks the current nodes */
     uint32_t replays;
     struct nodes nodes;
-    struct marking *marking;
+    const struct marking *marking;
 };
 
-/* Between the entry and the exit of an instantiation or an update. */
-struct decoration {
-    struct marking marking;
-    struct added_nodes added;
-};
-
-static struct map node_stacks; /* CUgraphNode -> stack */
-static struct map executables; /* CUgraphExec -> struct executable */
-static struct map versions;    /* a definition with its nodes -> graph */
-static struct map markings;    /* graph -> struct marking * */
+static struct map executables;     /* CUgraphExec -> struct executable */
+static struct map versions;        /* a definition with its nodes -> graph */
+static struct map marked_versions; /* graph -> struct marked_version */
 static uint32_t graph_count;
 
-void graph_node_added(struct thread *thread)
+static const struct marking *new_marking(struct context *context, struct marker_slot slots,
+                                         CUgraph graph)
 {
-    uint32_t stack = thread_call_and_lock(thread).stack;
-    uint32_t *known = MAP_INSERT(&node_stacks, thread->new_node, uint32_t);
-    *known = *known ? *known : stack;
-    tracer_unlock();
-    thread->new_node = NULL;
-}
-
-static uint32_t stack_of(CUgraphNode node)
-{
-    const uint32_t *stack = MAP_FIND(&node_stacks, node);
-    return stack ? *stack : 0;
-}
-
-void graph_node_cloned(CUgraphNode clone, CUgraphNode original)
-{
-    tracer_lock();
-    uint32_t stack = stack_of(original);
-    if (stack)
-        *MAP_INSERT(&node_stacks, clone, uint32_t) = stack;
-    tracer_unlock();
-}
-
-void graph_node_destroyed(CUgraphNode node)
-{
-    tracer_lock();
-    uint32_t *stack = MAP_FIND(&node_stacks, node);
-    if (stack)
-        map_remove(&node_stacks, stack);
-    tracer_unlock();
-}
-
-/* Needs the lock. Null parameters stand for kernels that cannot be listed. */
-static struct graph_node_event describe_node(uint32_t kind, const CUDA_KERNEL_NODE_PARAMS *launch,
-                                             uint32_t stack)
-{
-    struct site site = {.kind = kind, .flags = SITE_CAPTURED, .stack = stack};
-    struct graph_node_event event = {EVENT_HEAD(EVENT_GRAPH_NODE, graph_node_event)};
-    if (launch) {
-        site.kernel =
-            kernel_for(launch->func ? (void *)launch->func : (void *)launch->kern, NULL)->id;
-        site.block = (struct dim){launch->blockDimX, launch->blockDimY, launch->blockDimZ};
-        event.grid = (struct dim){launch->gridDimX, launch->gridDimY, launch->gridDimZ};
-        event.shared_bytes = launch->sharedMemBytes;
-    }
-    event.site = record_site(&site);
-    return event;
-}
-
-static void add_node(struct nodes *nodes, CUgraphNode handle, CUgraphNodeType type, size_t marker)
-{
-    CUDA_KERNEL_NODE_PARAMS launch;
-    bool is_known_kernel =
-        type == CU_GRAPH_NODE_TYPE_KERNEL && !driver.cuGraphKernelNodeGetParams(handle, &launch);
-    uint32_t kind = type == CU_GRAPH_NODE_TYPE_MEMCPY   ? WORK_COPY
-                    : type == CU_GRAPH_NODE_TYPE_MEMSET ? WORK_MEMSET
-                                                        : WORK_LAUNCH;
-    tracer_lock();
-    struct graph_node_event event =
-        describe_node(kind, is_known_kernel ? &launch : NULL, stack_of(handle));
-    tracer_unlock();
-    ARRAY_APPEND(&nodes->list, (struct node){handle, marker, event});
-}
-
-// NOLINTNEXTLINE(misc-no-recursion): the depth is bounded
-static void add_nodes(struct nodes *nodes, CUgraph graph, int depth, size_t parent_marker)
-{
-    struct graph_shape shape = graph_shape_of(graph, false);
-    for (size_t i = 0; i < shape.nodes.count; i++) {
-        CUgraphNode handle = shape.nodes.items[i];
-        size_t marker = depth ? parent_marker : i;
-        CUgraphNodeType type = CU_GRAPH_NODE_TYPE_KERNEL;
-        CUgraph child;
-        driver.cuGraphNodeGetType(handle, &type);
-        if (type == CU_GRAPH_NODE_TYPE_GRAPH && depth < DEEPEST_CHILD_GRAPH &&
-            !driver.cuGraphChildGraphNodeGetGraph(handle, &child))
-            add_nodes(nodes, child, depth + 1, marker);
-        else if (type == CU_GRAPH_NODE_TYPE_KERNEL || type == CU_GRAPH_NODE_TYPE_MEMCPY ||
-                 type == CU_GRAPH_NODE_TYPE_MEMSET || type == CU_GRAPH_NODE_TYPE_GRAPH ||
-                 type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
-            add_node(nodes, handle, type, marker);
-    }
-    graph_shape_free(&shape);
-}
-
-static void decorate(struct thread *thread, CUgraph graph, struct context *context,
-                     struct marker_slot slots, size_t slot_count)
-{
-    struct decoration *decoration = alloc_zeroed(sizeof *decoration);
-    struct graph_shape *shape = &decoration->marking.shape;
-    *shape = graph_shape_of(graph, true);
-    if (shape->can_take_markers && !slots.host) {
-        slot_count = shape->nodes.count;
-        tracer_lock();
-        slots = markers_take(&context->markers, slot_count);
-        tracer_unlock();
-    }
-    if (shape->can_take_markers && slots.host && slot_count == shape->nodes.count)
-        decoration->added = graph_markers_add(graph, shape, context->handle, slots);
-    decoration->marking.context = context;
-    decoration->marking.slots = slots;
-    thread->decoration = decoration;
-}
-
-/* Returns the marking if it is to be kept. */
-static struct marking *undecorate(struct thread *thread, bool keep)
-{
-    struct decoration *decoration = thread->decoration;
-    thread->decoration = NULL;
-    if (!decoration)
-        return NULL;
-    keep = keep && decoration->added.list.count;
-    graph_markers_remove(&decoration->added);
-    if (keep)
-        return &decoration->marking;
-    graph_shape_free(&decoration->marking.shape);
-    free(decoration);
-    return NULL;
+    struct marking *marking = alloc_zeroed(sizeof *marking);
+    *marking = (struct marking){context, slots, graph_shape_of(graph)};
+    return marking;
 }
 
 static void before_instantiating(struct thread *thread, const struct cuda_call *call)
 {
+    (void)thread;
     struct context *context = context_for(call->context);
-    if (context && tracer_options.markers == MARKERS_ALL &&
-        !(call->request.flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH))
-        decorate(thread, call->request.graph, context, (struct marker_slot){0}, 0);
+    if (!context || !context->graph_marker ||
+        (call->request.flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH))
+        return;
+    struct graph_shape shape = graph_shape_of(call->request.graph);
+    if (graph_can_take_markers(&shape)) {
+        tracer_lock();
+        struct marker_slot slots = markers_take(&context->markers, shape.nodes.count);
+        tracer_unlock();
+        if (slots.host)
+            graph_markers_before_instantiating(call->request.graph, &shape, context->graph_marker,
+                                               slots);
+    }
+    graph_shape_free(&shape);
 }
 
 static void after_instantiating(struct thread *thread, const struct cuda_call *call)
 {
-    struct executable made = {.marking = undecorate(thread, call->succeeded)};
+    struct marker_slot slots = graph_markers_after_instantiating(call);
     if (!call->succeeded)
         return;
-    add_nodes(&made.nodes, call->request.graph, 0, 0);
-    for (size_t i = 0; made.marking && i < made.nodes.list.count; i++)
-        ARRAY_APPEND(&made.marking->marker_of_node, made.nodes.list.items[i].marker);
+    struct executable made = {.nodes = graph_nodes_of(call->request.graph, true, NO_MARKER)};
+    if (slots.host)
+        made.marking = new_marking(context_for(call->context), slots, call->request.graph);
     uint32_t markers = made.marking                            ? GRAPH_MARKED
                        : tracer_options.markers == MARKERS_ALL ? GRAPH_REFUSED_MARKERS
                                                                : GRAPH_UNMARKED;
@@ -200,55 +83,151 @@ static void after_instantiating(struct thread *thread, const struct cuda_call *c
     tracer_unlock();
 }
 
-/* The new graph must have the same nodes as the executable one, markers included. */
-static void before_updating(struct thread *thread, const struct cuda_call *call)
+static bool have_same_shape(const struct node *old, const struct node *fresh)
 {
-    tracer_lock();
-    const struct executable *executable = MAP_FIND(&executables, call->request.handle);
-    const struct marking *marking = executable ? executable->marking : NULL;
-    tracer_unlock();
-    if (marking)
-        decorate(thread, call->request.graph, marking->context, marking->slots,
-                 marking->shape.nodes.count);
+    return old->shape && old->shape == fresh->shape && old->descendants == fresh->descendants;
+}
+
+/* Puts the fresh nodes, which it frees, in the place of the node at `index` and those inside it.
+ * Later calls still name nodes by their first handles. Which fresh node has taken a handle's place
+ * is certain only if the two graphs are listed alike. */
+static void replace(struct executable *executable, size_t index, struct nodes *fresh)
+{
+    struct nodes *nodes = &executable->nodes;
+    struct node *old = nodes->list.items + index;
+    size_t old_count = old->descendants + 1, count = fresh->list.count;
+    bool are_paired = have_same_shape(old, fresh->list.items);
+    for (size_t i = 0; i < count; i++) {
+        fresh->list.items[i].handle = are_paired || i == 0 ? old[i].handle : NULL;
+        fresh->list.items[i].is_disabled = are_paired && old[i].is_disabled;
+    }
+    for (struct node *outer = nodes->list.items; outer < old; outer++)
+        if (outer + outer->descendants >= old)
+            outer->descendants += count - old_count;
+    size_t later = nodes->list.count - index - old_count;
+    while (nodes->list.count < index + count + later)
+        ARRAY_APPEND(&nodes->list, (struct node){0});
+    old = nodes->list.items + index;
+    memmove(old + count, old + old_count, later * sizeof *old);
+    memcpy(old, fresh->list.items, count * sizeof *old);
+    nodes->list.count = index + count + later;
+    nodes->may_wait |= fresh->may_wait;
+    executable->definition.id = 0;
+    ARRAY_FREE(&fresh->list);
 }
 
 static void after_updating(struct thread *thread, const struct cuda_call *call)
 {
-    undecorate(thread, false);
-    struct nodes nodes = {0};
-    if (call->succeeded)
-        add_nodes(&nodes, call->request.graph, 0, 0);
+    graph_markers_around_updating(thread, call);
+    if (!call->succeeded)
+        return;
+    struct nodes fresh = graph_nodes_of(call->request.graph, true, NO_MARKER);
     tracer_lock();
     struct executable *executable = MAP_FIND(&executables, call->request.handle);
-    for (size_t i = 0; executable && i < nodes.list.count && i < executable->nodes.list.count;
-         i++) {
-        executable->nodes.list.items[i].event = nodes.list.items[i].event;
+    const struct marking *marking = executable ? executable->marking : NULL;
+    bool is_reordered = marking && !have_same_shape(executable->nodes.list.items, fresh.list.items);
+    tracer_unlock();
+    if (is_reordered)
+        marking = new_marking(marking->context, marking->slots, call->request.graph);
+    tracer_lock();
+    if ((executable = MAP_FIND(&executables, call->request.handle))) {
+        executable->marking = marking;
+        replace(executable, 0, &fresh);
+    }
+    tracer_unlock();
+    ARRAY_FREE(&fresh.list);
+}
+
+static size_t index_of(const struct executable *executable, CUgraphNode handle)
+{
+    for (size_t i = 1; i < executable->nodes.list.count; i++)
+        if (executable->nodes.list.items[i].handle == handle)
+            return i;
+    return 0;
+}
+
+/* A node whose place is not known joins the others, since it may have replaced any of them. */
+static size_t place_for(struct executable *executable, CUgraphNode handle)
+{
+    size_t index = index_of(executable, handle);
+    if (index)
+        return index;
+    ARRAY_APPEND(&executable->nodes.list, (struct node){handle, .marker = NO_MARKER});
+    executable->nodes.list.items[0].shape = 0;
+    return ++executable->nodes.list.items[0].descendants;
+}
+
+static void swap_child(const struct request *request)
+{
+    struct nodes fresh = graph_nodes_of(request->graph, false, NO_MARKER);
+    tracer_lock();
+    struct executable *executable = MAP_FIND(&executables, request->executable);
+    if (executable) {
+        size_t index = place_for(executable, request->node);
+        FOR_EACH (node, &fresh.list)
+            node->marker = executable->nodes.list.items[index].marker;
+        replace(executable, index, &fresh);
+    }
+    tracer_unlock();
+    ARRAY_FREE(&fresh.list);
+}
+
+static void swap_kernel(struct thread *thread, const struct request *request)
+{
+    struct graph_node_event event =
+        graph_node_describe(request, thread_call_and_lock(thread).stack);
+    struct executable *executable = MAP_FIND(&executables, request->executable);
+    if (executable) {
+        size_t index = place_for(executable, request->node);
+        executable->nodes.list.items[index].event = event;
         executable->definition.id = 0;
     }
     tracer_unlock();
-    ARRAY_FREE(&nodes.list);
 }
 
 static void after_updating_node(struct thread *thread, const struct cuda_call *call)
 {
-    if (!call->succeeded || !call->request.node_parameters)
+    const struct request *request = &call->request;
+    if (call->succeeded && request->work == WORK_LAUNCH) {
+        swap_kernel(thread, request);
+    } else if (call->succeeded && request->graph) {
+        swap_child(request);
+    } else if (call->succeeded && request->events[0]) {
+        tracer_lock();
+        event_given_to_graph(request->events[0]);
+        tracer_unlock();
+    }
+}
+
+static bool device_may_enable(CUgraphNode node)
+{
+    CUgraphNodeType type;
+    CUlaunchAttributeValue value = {0};
+    if (!driver.cuGraphNodeGetType(node, &type) && type == CU_GRAPH_NODE_TYPE_KERNEL)
+        driver.cuGraphKernelNodeGetAttribute(node, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE,
+                                             &value);
+    return value.deviceUpdatableKernelNode.deviceUpdatable;
+}
+
+static void after_switching_node(struct thread *thread, const struct cuda_call *call)
+{
+    (void)thread;
+    if (!call->succeeded)
         return;
-    uint32_t stack = thread_call_and_lock(thread).stack;
-    struct graph_node_event event =
-        describe_node(WORK_LAUNCH, call->request.node_parameters, stack);
-    struct executable *executable = MAP_FIND(&executables, call->request.handle);
-    for (size_t i = 0; executable && i < executable->nodes.list.count; i++) {
-        if (executable->nodes.list.items[i].handle == call->request.node) {
-            executable->nodes.list.items[i].event = event;
-            executable->definition.id = 0;
-        }
+    bool is_disabled = !call->request.amount && !device_may_enable(call->request.node);
+    tracer_lock();
+    struct executable *executable = MAP_FIND(&executables, call->request.executable);
+    size_t index = executable ? index_of(executable, call->request.node) : 0;
+    if (index) {
+        executable->nodes.list.items[index].is_disabled = is_disabled;
+        executable->definition.id = 0;
     }
     tracer_unlock();
 }
 
 static void before_destroying(struct thread *thread, const struct cuda_call *call)
 {
-    (void)thread;
+    graph_markers_around_destroying(thread, call);
     tracer_lock();
     struct executable *executable = MAP_FIND(&executables, call->request.handle);
     if (executable) {
@@ -258,60 +237,85 @@ static void before_destroying(struct thread *thread, const struct cuda_call *cal
     tracer_unlock();
 }
 
-const struct handlers INSTANTIATE_GRAPH = {before_instantiating, after_instantiating};
-const struct handlers UPDATE_GRAPH = {before_updating, after_updating};
+const struct handlers INSTANTIATE_GRAPH = {before_instantiating, after_instantiating,
+                                           graph_markers_around_instantiating};
+const struct handlers UPDATE_GRAPH = {graph_markers_around_updating, after_updating,
+                                      graph_markers_around_updating};
 const struct handlers UPDATE_GRAPH_NODE = {.exit = after_updating_node};
-const struct handlers DESTROY_GRAPH = {.enter = before_destroying};
+const struct handlers SWITCH_GRAPH_NODE = {.exit = after_switching_node};
+const struct handlers DESTROY_GRAPH = {before_destroying, NULL, graph_markers_around_destroying};
+
+static bool runs(const struct node *node)
+{
+    return node->event.site && !node->is_disabled;
+}
 
 static void record_version(const struct executable *executable, uint32_t id)
 {
     struct graph_event definition = executable->definition;
     definition.id = id;
     record(&definition.head);
+    struct marked_version version = {executable->marking};
     FOR_EACH (node, &executable->nodes.list) {
         struct graph_node_event event = node->event;
         event.graph = id;
-        record(&event.head);
+        if (runs(node))
+            record(&event.head);
+        if (runs(node) && version.marking)
+            ARRAY_APPEND(&version.marker_of_node, node->marker);
     }
-    if (executable->marking)
-        *MAP_INSERT(&markings, id, struct marking *) = executable->marking;
+    if (version.marking)
+        *MAP_INSERT(&marked_versions, id, struct marked_version) = version;
 }
 
-uint32_t graph_launched(CUgraphExec handle, uint32_t *replay)
+/* Some programs update a graph before every replay, mostly to shapes that it has had before. */
+static uint32_t version_of(const struct executable *executable)
 {
-    struct executable *executable = MAP_FIND(&executables, handle);
-    if (!executable)
-        return 0;
-    *replay = ++executable->replays;
-    if (executable->definition.id)
-        return executable->definition.id;
-
-    /* Some programs update a graph before every replay, mostly to shapes that it has had before. */
     struct text key = {0};
     text_add_bytes(&key, (const char *)&executable->definition, sizeof executable->definition);
-    FOR_EACH (node, &executable->nodes.list)
-        text_add_bytes(&key, (const char *)&node->event, sizeof node->event);
+    text_add_bytes(&key, (const char *)&executable->marking, sizeof(void *));
+    FOR_EACH (node, &executable->nodes.list) {
+        if (runs(node))
+            text_add_bytes(&key, (const char *)&node->event, sizeof node->event);
+        if (runs(node) && executable->marking)
+            text_add_bytes(&key, (const char *)&node->marker, sizeof node->marker);
+    }
     uint32_t *id = map_insert(&versions, key.bytes, key.length, sizeof *id);
     text_free(&key);
     if (!*id)
         record_version(executable, *id = NEXT_ID(graphs));
-    return executable->definition.id = *id;
+    return *id;
+}
+
+uint32_t graph_launched(CUgraphExec handle, struct context *context, uint32_t *replay)
+{
+    struct executable *executable = MAP_FIND(&executables, handle);
+    if (!executable) {
+        doubt_model();
+        return 0;
+    }
+    *replay = ++executable->replays;
+    context->may_wait_for_others |= executable->nodes.may_wait;
+    if (!executable->definition.id)
+        executable->definition.id = version_of(executable);
+    return executable->definition.id;
 }
 
 void graph_record_running_nodes(const struct work_event *work)
 {
     const struct site *site = catalog_site(&recorded()->catalog, work->site);
-    struct marking **found = site->kind == WORK_GRAPH ? MAP_FIND(&markings, site->kernel) : NULL;
-    if (!found || (*found)->context->destroyed)
+    const struct marked_version *version =
+        site->kind == WORK_GRAPH ? MAP_FIND(&marked_versions, site->kernel) : NULL;
+    if (!version || version->marking->context->destroyed)
         return;
-    const struct marking *marking = *found;
+    const struct marking *marking = version->marking;
     const volatile uint32_t *finished = marking->slots.host;
     bool *is_waiting = alloc_zeroed(marking->shape.nodes.count);
     FOR_EACH (edge, &marking->shape.edges)
         is_waiting[edge->to] |= !finished[edge->from];
-    for (uint32_t node = 0; node < marking->marker_of_node.count; node++) {
-        size_t marker = marking->marker_of_node.items[node];
-        if (!finished[marker] && !is_waiting[marker])
+    for (uint32_t node = 0; node < version->marker_of_node.count; node++) {
+        size_t marker = version->marker_of_node.items[node];
+        if (marker >= marking->shape.nodes.count || (!finished[marker] && !is_waiting[marker]))
             record(&(struct node_running_event){EVENT_HEAD(EVENT_NODE_RUNNING, node_running_event),
                                                 node, work->sequence}
                         .head);

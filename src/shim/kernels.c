@@ -12,6 +12,13 @@ static struct map by_handle;     /* -> struct known_kernel */
 static struct map ids;           /* name's string and flags -> kernel */
 static struct map flags_by_name; /* only for kernels that have some */
 
+static struct map stored_shapes; /* CUfunction -> struct stored_shape */
+
+struct stored_shape {
+    struct dim block;
+    uint64_t shared_bytes;
+};
+
 static void note_flags(const char *name, uint32_t flags)
 {
     tracer_lock();
@@ -120,6 +127,32 @@ static void after_unloading(struct thread *thread, const struct cuda_call *call)
 }
 
 const struct handlers UNLOAD_CODE = {after_unloading, after_unloading};
+
+static void after_storing_shape(struct thread *thread, const struct cuda_call *call)
+{
+    (void)thread;
+    if (!call->succeeded)
+        return;
+    tracer_lock();
+    struct stored_shape *shape =
+        MAP_INSERT(&stored_shapes, call->request.handle, struct stored_shape);
+    if (call->request.block.x)
+        shape->block = call->request.block;
+    else
+        shape->shared_bytes = call->request.amount;
+    tracer_unlock();
+}
+
+const struct handlers STORE_SHAPE = {.exit = after_storing_shape};
+
+void kernel_apply_stored_shape(struct request *launch)
+{
+    tracer_lock();
+    const struct stored_shape *shape = MAP_FIND(&stored_shapes, launch->handle);
+    launch->block = shape && shape->block.x ? shape->block : (struct dim){1, 1, 1};
+    launch->amount = shape ? shape->shared_bytes : 0;
+    tracer_unlock();
+}
 
 static int32_t attribute(CUfunction function, CUfunction_attribute which)
 {

@@ -37,6 +37,9 @@ char *kernel_name(void *handle, const char *symbol);
 /* Members that cannot be read are UNKNOWN. `launch` may be one that never reached the driver. */
 struct kernel_limits kernel_limits(const struct request *launch, bool has_driver_handle);
 
+/* cuLaunchGrid and its kin take the block and the shared memory from earlier calls. */
+void kernel_apply_stored_shape(struct request *launch);
+
 void kernels_module_loaded(const char *cubin, size_t size);
 
-extern const struct handlers UNLOAD_CODE;
+extern const struct handlers UNLOAD_CODE, STORE_SHAPE;

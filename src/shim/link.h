@@ -1,49 +1,61 @@
 /* What libtrace.so, the tracer and `launchtrace run` expect of each other. */
 #pragma once
 
+#include <limits.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 
 #define TRACER_FILE "liblaunchtrace.so"
 #define SIMULATOR_VARIABLE "NUMBA_ENABLE_CUDASIM"
 #define INJECTION_VARIABLE "CUDA_INJECTION64_PATH"
 
 /* "PID@HOST/RUN" of the `launchtrace run` that started this process. Traces have RUN in their
- * names, so that runs can share a folder; a nested run extends the outer one's. A signal needs no
- * disk space and no descriptor, so it gets through when a trace cannot; and any other process
- * ignores SIGURG. */
+ * names, so that runs can share a folder; a nested run extends the outer one's. */
 #define GATE_VARIABLE "_LAUNCHTRACE_GATE"
 #define RUN_NAME_PREFIX ".run-"
-enum {
-    GATE_SIGNAL = SIGURG
-};
+
+/* A process sends each gate above it one packet a connection, and waits for the answer. That needs
+ * nothing from its environment, and no right to any folder. */
 enum gate_message {
     GATE_TRACE_LOST = 0x4c540001,
-    GATE_KILL_JOB
+    GATE_KILL_JOB,
+    GATE_ASK,   /* the answer is the run's variables, as strings that each end in a zero byte */
+    GATE_TRACE, /* comes with the trace's descriptor, so that the gate can read it whatever happens
+                 */
 };
 
-/* The calls of CUPTI's callback API that a second subscriber makes. */
-enum cupti_operation {
-    CUPTI_SUBSCRIBE,
-    CUPTI_UNSUBSCRIBE,
-    CUPTI_ENABLE_CALLBACK,
-    CUPTI_ENABLE_DOMAIN,
-    CUPTI_ENABLE_ALL,
-    CUPTI_CALLBACK_STATE,
-    CUPTI_FINALIZE,
+struct gate_packet {
+    uint32_t message;
+    char path[PATH_MAX]; /* of a trace */
 };
 
-struct cupti_request {
-    enum cupti_operation operation;
-    const char *library; /* the copy of CUPTI that the caller is linked to */
-    void *subscriber;
-    void *result; /* where the subscriber or the state goes */
-    void (*callback)(void *user_data, int domain, uint32_t id, const void *data);
-    void *user_data;
-    uint32_t enable, domain, id;
+/* In an answer: a folder that a process of another user can write to. */
+#define SPARE_FOLDER_VARIABLE "_LAUNCHTRACE_SPARE"
+
+/* The first two messages also go as a signal, which needs no descriptor. Any other process ignores
+ * SIGURG. */
+enum {
+    GATE_SIGNAL = SIGURG,
+    LONGEST_GATE_ANSWER = 32 << 10
 };
+
+/* Containers may share abstract socket names, and each have its own process ids. */
+static inline socklen_t gate_address(pid_t gate, struct sockaddr_un *address)
+{
+    struct stat ids = {0};
+    stat("/proc/self/ns/pid", &ids);
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    int length = snprintf(address->sun_path + 1, sizeof address->sun_path - 1, "launchtrace/%lu/%d",
+                          (unsigned long)ids.st_ino, gate);
+    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+}
 
 /* What libtrace.so knows about a process that is exiting. */
 struct exit_facts {
@@ -61,8 +73,11 @@ struct tracer_hooks {
     long (*count_findings)(void);
     void (*wait)(void);
     char *(*describe_findings)(long first);
-    /* Returns a CUptiResult, or -1 if the call should go to CUPTI itself. */
-    int (*serve_cupti)(const struct cupti_request *request);
+    /* What the program is to call for a function of this copy of CUPTI, or null for that very one.
+     * A program that is linked to the copy makes its other calls there, unseen. */
+    void *(*cupti_function)(const char *library, const char *name, bool is_linked);
+    void (*before_fork)(void);
+    void (*after_fork)(void);
 };
 
 struct preload_state {
@@ -71,7 +86,7 @@ struct preload_state {
 };
 
 /* libtrace.so exports this, and the tracer calls it as it is loaded. */
-#define PRELOAD_LINK_SYMBOL "launchtrace_link_v1"
+#define PRELOAD_LINK_SYMBOL "launchtrace_link_v2"
 typedef const struct preload_state *preload_link(const struct tracer_hooks *hooks);
 
 static inline bool simulator_is_on(void)

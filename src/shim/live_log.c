@@ -1,129 +1,44 @@
 #include "shim/live_log.h"
 
-#include "base/paths.h"
 #include "report/finding_text.h"
 #include "report/log.h"
 #include "report/suppressions.h"
 #include "report/totals.h"
 #include "shim/door.h"
 #include "shim/gate.h"
+#include "shim/log_output.h"
 #include "shim/recorder.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <pthread.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
-
-enum {
-    WRITE_PATIENCE_MS = 1000
-};
 
 struct shown_finding {
     size_t notes;
     bool suppressed;
 };
 
-static bool stderr_is_unusable;
-
 static struct live_log {
-    char *path; /* null for stderr */
+    bool goes_to_stderr;
     struct view view;
     struct symbols symbols;
     struct suppressions suppressions;
     struct event_log events;
     ARRAY(struct shown_finding) shown; /* beside the diagnosis's findings */
-    struct stat last_file;
+    _Atomic long failing;
 } live;
-
-void live_log_avoid_stderr(void)
-{
-    stderr_is_unusable = true;
-}
-
-/* A closed pipe or a file size limit must not send the program a signal. */
-static void write_quietly(int file, const char *text)
-{
-    sigset_t ours, before, pending;
-    sigemptyset(&ours);
-    sigaddset(&ours, SIGPIPE);
-    sigaddset(&ours, SIGXFSZ);
-    pthread_sigmask(SIG_BLOCK, &ours, &before);
-    sigpending(&pending);
-    for (size_t left = strlen(text); left;) {
-        ssize_t written = write(file, text, left);
-        if (written > 0) {
-            text += written;
-            left -= (size_t)written;
-        } else if (errno == EPIPE || errno == EFBIG) {
-            if (!sigismember(&pending, errno == EPIPE ? SIGPIPE : SIGXFSZ))
-                sigtimedwait(&ours, NULL, &(struct timespec){0});
-            break;
-        } else if (errno != EINTR && (errno != EAGAIN || poll(&(struct pollfd){file, POLLOUT, 0}, 1,
-                                                              WRITE_PATIENCE_MS) <= 0)) {
-            break;
-        }
-    }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-}
-
-/* The file is opened for each write, because the program may close any descriptor. */
-static int open_log_file(void)
-{
-    bool is_device = starts_with(live.path, "/dev/");
-    return open(live.path,
-                O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK |
-                    (is_device ? 0 : O_NOFOLLOW),
-                0600);
-}
-
-void live_log_write(const char *text)
-{
-    int own = live.path ? open_log_file() : -1;
-    int file = own >= 0 ? own : stderr_is_unusable ? -1 : STDERR_FILENO;
-    if (file < 0 || fstat(file, &live.last_file) != 0)
-        live.last_file = (struct stat){0};
-    else
-        write_quietly(file, text);
-    if (own >= 0)
-        close(own);
-}
 
 static void write_and_free(struct text *text)
 {
     if (text->length)
-        live_log_write(text->bytes);
+        log_output_add(text->bytes);
     text_free(text);
-}
-
-static void choose_file(struct text *problems)
-{
-    struct text expanded = {0};
-    expand_file_pattern(&expanded, tracer_options.log_file);
-    live.path = absolute_path(text_string(&expanded));
-    text_free(&expanded);
-    int file = open_log_file();
-    if (file >= 0) {
-        close(file);
-        return;
-    }
-    const char *cause = errno == ELOOP ? "it is a symbolic link" : strerror(errno);
-    text_add(problems, LOG_PREFIX "cannot write the log to ");
-    text_add_printable(problems, live.path);
-    text_format(problems, ", so it goes to stderr: %s\n", cause);
-    free(live.path);
-    live.path = NULL;
 }
 
 void live_log_open(void)
 {
     struct text problems = {0};
-    if (tracer_options.log_file)
-        choose_file(&problems);
+    live.goes_to_stderr = log_output_open(&problems);
     live.view = (struct view){&recorded()->catalog, &live.symbols, &tracer_options,
-                              !live.path && wants_colour(STDERR_FILENO)};
+                              live.goes_to_stderr && wants_colour(STDERR_FILENO)};
     suppressions_load(&live.suppressions, &tracer_options, &problems);
     write_and_free(&problems);
 }
@@ -131,17 +46,20 @@ void live_log_open(void)
 void live_log_forget(void)
 {
     live = (struct live_log){0};
+    log_output_forget();
 }
 
 void live_log_event(const struct event *event)
 {
     struct text line = {0};
     log_feed(&live.events, &live.view, recorded(), event, &line);
-    if (event->type == EVENT_REMARK && !gate_exists())
+    if ((event->type == EVENT_REMARK || event->type == EVENT_BLIND_SPOT) && !gate_exists())
         describe_remark(
             &line, catalog_string(live.view.catalog, ((const struct text_event *)event)->text));
-    if (line.bytes)
-        write_and_free(&line);
+    if (line.bytes) {
+        log_output_add_routine(line.bytes);
+        text_free(&line);
+    }
 }
 
 /* So that the finding reads the same on another machine, or after a rebuild. */
@@ -192,11 +110,12 @@ static void show(const struct finding *finding, uint32_t index)
     finding_details(&text, &live.view, finding);
     log_history(&live.events, &live.view, &text);
     write_and_free(&text);
-    if (gate_exists())
-        record(&(struct shown_event){EVENT_HEAD(EVENT_SHOWN, shown_event), index,
-                                     live.last_file.st_dev, live.last_file.st_ino,
-                                     finding->notes.count}
-                    .head);
+    if (!gate_exists())
+        return;
+    struct stat file = log_output_file();
+    record(&(struct shown_event){EVENT_HEAD(EVENT_SHOWN, shown_event), index, file.st_dev,
+                                 file.st_ino, finding->notes.count}
+                .head);
 }
 
 void live_log_findings(void)
@@ -205,6 +124,7 @@ void live_log_findings(void)
         const struct finding *finding = recorded()->findings.items[live.shown.count];
         record_frames_of(finding);
         bool suppressed = suppressions_match(&live.suppressions, &live.view, finding);
+        live.failing += !suppressed && severity_fails(finding->severity, &tracer_options);
         if (!suppressed)
             show(finding, (uint32_t)live.shown.count);
         ARRAY_APPEND(&live.shown, (struct shown_finding){finding->notes.count, suppressed});
@@ -227,7 +147,7 @@ static void add_afterthoughts(struct text *out, const struct finding *finding, s
     finding_notes(out, &live.view, finding, notes_shown);
 }
 
-bool live_log_summary(void)
+void live_log_summary(void)
 {
     const struct diagnosis *diagnosis = recorded();
     struct totals totals = {0};
@@ -241,10 +161,10 @@ bool live_log_summary(void)
     }
     totals_summary(&text, &totals);
     /* A gate prints one summary for all its processes. */
-    if ((diagnosis->launches || diagnosis->findings.count) && (live.path || !gate_exists()))
-        live_log_write(text.bytes);
+    if ((diagnosis->launches || diagnosis->findings.count) &&
+        (!live.goes_to_stderr || !gate_exists()))
+        log_output_add(text.bytes);
     text_free(&text);
-    return totals_fail(&totals, &tracer_options);
 }
 
 static bool fails_the_run(size_t index)
@@ -255,10 +175,7 @@ static bool fails_the_run(size_t index)
 
 long live_log_count(void)
 {
-    long count = 0;
-    for (size_t i = 0; i < live.shown.count; i++)
-        count += fails_the_run(i);
-    return count;
+    return live.failing;
 }
 
 char *live_log_describe(long first)

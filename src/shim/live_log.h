@@ -5,14 +5,8 @@
 
 #include <stdbool.h>
 
-/* Call it first of all, where descriptor 2 is not the program's stderr. */
-void live_log_avoid_stderr(void);
-
 void live_log_open(void);
 void live_log_forget(void);
-
-/* It does not allocate. */
-void live_log_write(const char *text);
 
 void live_log_event(const struct event *event);
 
@@ -22,10 +16,9 @@ void live_log_findings(void);
 /* Records the frames of notes that came after their findings were shown. */
 void live_log_record_late_frames(void);
 
-/* Returns whether the findings fail the run. */
-bool live_log_summary(void);
+void live_log_summary(void);
 
-/* These two are about the findings that fail the run. The caller frees the text, which is null
- * if there are none from `first` on. */
+/* These two are about the findings that fail the run, and the count needs no lock. The caller frees
+ * the text, which is null if there are none from `first` on. */
 long live_log_count(void);
 char *live_log_describe(long first);

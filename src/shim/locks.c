@@ -1,92 +1,130 @@
 #include "shim/locks.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <time.h>
+#include <unistd.h>
 
+/* Waits are counted in slices, so that neither a step of the clock nor a stop of the process uses
+ * them up. */
 enum {
-    SETUP_PATIENCE_S = 20,
+    SLICE_NS = 50000000,
+    SLICES_FOR_SETUP = 400,
+    SLICES_FOR_STATE = 1200,
+    SLICES_IF_POSSIBLE = 20,
+    FORK_STEP_US = 100,
+    FORK_STEPS = 2000,
     MOST_SPINS = 1000,
     CACHE_LINE = 64
+};
+
+enum {
+    SETUP = 1,
+    SUBSCRIPTION = 2,
+    FAULT = 4,
+    LOADER = 8,
+    STATE = 16
 };
 
 static pthread_mutex_t setup_mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t subscription_mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t fault_mutex = PTHREAD_MUTEX_INITIALIZER;
-static pthread_rwlock_t fork_guard = PTHREAD_RWLOCK_INITIALIZER;
-static void (*stuck_setup)(void);
+static _Atomic int loader_users, forks;
+static _Atomic bool fork_is_overdue, retired;
+static void (*leave)(const char *reason);
 
 static struct {
     _Alignas(CACHE_LINE) pthread_mutex_t mutex;
     _Atomic bool is_taken; /* a hint, which spinning threads can read without writing */
 } state = {PTHREAD_MUTEX_INITIALIZER};
 
-static _Thread_local struct {
-    bool setup, subscription, fault, loader, state;
-} held;
+static _Thread_local unsigned held;
+static _Thread_local bool is_forking;
 
-static void lock_or_give_up(pthread_mutex_t *mutex)
+static bool lock_within(pthread_mutex_t *mutex, int slices)
 {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += SETUP_PATIENCE_S;
-    if (pthread_mutex_timedlock(mutex, &deadline) == ETIMEDOUT)
-        stuck_setup();
+    for (int slice = 0; slice < slices && (slice == 0 || !retired); slice++) {
+        struct timespec end;
+        clock_gettime(CLOCK_REALTIME, &end);
+        end.tv_sec += (end.tv_nsec + SLICE_NS) / 1000000000;
+        end.tv_nsec = (end.tv_nsec + SLICE_NS) % 1000000000;
+        if (pthread_mutex_timedlock(mutex, &end) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void lock_for_setup(pthread_mutex_t *mutex)
+{
+    if (!lock_within(mutex, SLICES_FOR_SETUP))
+        leave("the tracer's set-up is stuck in another thread");
+}
+
+static void lock_for_state(pthread_mutex_t *mutex)
+{
+    if (!lock_within(mutex, SLICES_FOR_STATE))
+        leave("the tracer is stuck in another thread");
 }
 
 void setup_lock(void)
 {
-    lock_or_give_up(&setup_mutex);
-    held.setup = true;
+    lock_for_setup(&setup_mutex);
+    held |= SETUP;
 }
 
 void setup_unlock(void)
 {
-    held.setup = false;
+    held &= ~SETUP;
     pthread_mutex_unlock(&setup_mutex);
 }
 
 void subscription_lock(void)
 {
     pthread_mutex_lock(&subscription_mutex);
-    held.subscription = true;
+    held |= SUBSCRIPTION;
 }
 
 void subscription_lock_in_callback(void)
 {
-    lock_or_give_up(&subscription_mutex);
-    held.subscription = true;
+    lock_for_setup(&subscription_mutex);
+    held |= SUBSCRIPTION;
 }
 
 void subscription_unlock(void)
 {
-    held.subscription = false;
+    held &= ~SUBSCRIPTION;
     pthread_mutex_unlock(&subscription_mutex);
 }
 
 void fault_lock(void)
 {
-    pthread_mutex_lock(&fault_mutex);
-    held.fault = true;
+    lock_for_state(&fault_mutex);
+    held |= FAULT;
 }
 
 void fault_unlock(void)
 {
-    held.fault = false;
+    held &= ~FAULT;
     pthread_mutex_unlock(&fault_mutex);
 }
 
 void loader_lock(void)
 {
-    pthread_rwlock_rdlock(&fork_guard);
-    held.loader = true;
+    loader_users++;
+    for (int step = 0; forks && !is_forking && !fork_is_overdue; step++) {
+        loader_users--;
+        usleep(FORK_STEP_US);
+        if (step == FORK_STEPS)
+            fork_is_overdue = true;
+        loader_users++;
+    }
+    held |= LOADER;
 }
 
 void loader_unlock(void)
 {
-    held.loader = false;
-    pthread_rwlock_unlock(&fork_guard);
+    held &= ~LOADER;
+    loader_users--;
 }
 
 static void pause_briefly(void)
@@ -111,65 +149,79 @@ static bool spin_for_state(void)
 void tracer_lock(void)
 {
     if (!spin_for_state())
-        pthread_mutex_lock(&state.mutex);
+        lock_for_state(&state.mutex);
     atomic_store_explicit(&state.is_taken, true, memory_order_relaxed);
-    held.state = true;
+    held |= STATE;
+    if (retired)
+        leave(NULL);
 }
 
 void tracer_unlock(void)
 {
-    held.state = false;
+    held &= ~STATE;
     atomic_store_explicit(&state.is_taken, false, memory_order_relaxed);
     pthread_mutex_unlock(&state.mutex);
 }
 
-bool locks_forbid_entry(void)
+unsigned locks_held(void)
 {
-    return held.state || held.loader || held.fault;
+    return held;
 }
 
-void tracer_lock_unless_held(void)
+void locks_release_all_but(unsigned kept)
 {
-    if (!held.state)
-        tracer_lock();
-}
-
-void locks_release(void)
-{
-    if (held.state)
+    unsigned taken = held & ~kept;
+    if (taken & STATE)
         tracer_unlock();
-    if (held.loader)
+    if (taken & LOADER)
         loader_unlock();
-    if (held.fault)
+    if (taken & FAULT)
         fault_unlock();
-    if (held.subscription)
+    if (taken & SUBSCRIPTION)
         subscription_unlock();
-    if (held.setup)
+    if (taken & SETUP)
         setup_unlock();
 }
 
-static void before_fork(void)
+bool locks_forbid_entry(void)
 {
-    if (!held.loader)
-        pthread_rwlock_wrlock(&fork_guard);
+    return held & (STATE | LOADER | FAULT);
 }
 
-static void after_fork_in_parent(void)
+bool tracer_lock_if_possible(void)
 {
-    if (!held.loader)
-        pthread_rwlock_unlock(&fork_guard);
+    if (!(held & STATE) && lock_within(&state.mutex, SLICES_IF_POSSIBLE))
+        held |= STATE;
+    return held & STATE;
 }
 
-static void after_fork_in_child(void)
+void locks_retire(void)
 {
+    retired = true;
+}
+
+void locks_install(void (*leave_job)(const char *reason))
+{
+    leave = leave_job;
+}
+
+void locks_before_fork(void)
+{
+    is_forking = true;
+    forks++;
+    for (int step = 0; step < FORK_STEPS && loader_users > !!(held & LOADER); step++)
+        usleep(FORK_STEP_US);
+}
+
+void locks_after_fork(bool in_child)
+{
+    forks -= is_forking;
+    is_forking = fork_is_overdue = false;
+    if (!in_child)
+        return;
     state.mutex = setup_mutex = subscription_mutex = fault_mutex =
         (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     state.is_taken = false;
-    fork_guard = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
-}
-
-void locks_install(void (*on_stuck_setup)(void))
-{
-    stuck_setup = on_stuck_setup;
-    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    forks = 0;
+    loader_users = !!(held & LOADER);
 }

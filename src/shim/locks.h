@@ -2,7 +2,7 @@
  * door.
  *
  * A callback may wait for any of them while the driver holds a lock of its own. So CUDA and CUPTI
- * are called only under the first two, and a callback that waits for those gives up in the end. */
+ * are called only under the first three, and a callback that waits too long gives up. */
 #pragma once
 
 #include <stdbool.h>
@@ -22,7 +22,8 @@ void fault_lock(void);
 void fault_unlock(void);
 
 /* Held while a thread walks the loader's list. fork waits for it, since glibc would leave the
- * loader locked in the child. */
+ * loader locked in the child. Neither side waits for long: the program's fork handlers may hold
+ * locks that the other side needs. */
 void loader_lock(void);
 void loader_unlock(void);
 
@@ -32,13 +33,21 @@ void tracer_unlock(void);
 
 /* The rest are the door's. */
 
-/* Whether a signal handler that entered the tracer now would wait for its own thread. */
+/* The locks that this thread holds, and letting go of those that it did not hold then. */
+unsigned locks_held(void);
+void locks_release_all_but(unsigned kept);
+
+/* Whether a job that began now would wait for its own thread. */
 bool locks_forbid_entry(void);
 
-void tracer_lock_unless_held(void);
+/* Returns false after a short wait. */
+bool tracer_lock_if_possible(void);
 
-/* Lets go of every lock that this thread holds. */
-void locks_release(void);
+/* From now on, a thread that wants the tracer's state leaves its job. */
+void locks_retire(void);
 
-/* `on_stuck_setup` must not return. */
-void locks_install(void (*on_stuck_setup)(void));
+/* `leave_job` must not return. Its reason is null once the locks are retired. */
+void locks_install(void (*leave_job)(const char *reason));
+
+void locks_before_fork(void);
+void locks_after_fork(bool in_child);

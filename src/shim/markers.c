@@ -3,7 +3,9 @@
 #include "shim/contexts.h"
 #include "shim/door.h"
 #include "shim/driver.h"
+#include "shim/recorder.h"
 #include "shim/streams.h"
+#include "trace/errors.h"
 
 #include <sys/mman.h>
 
@@ -62,6 +64,25 @@ void markers_return(struct marker_memory *memory, struct marker_slot slot)
     }
 }
 
+static void say_once_that_markers_are_missing(const char *cause)
+{
+    static bool was_said;
+    if (was_said)
+        return;
+    was_said = true;
+    char *remark = alloc_format(
+        "%s, so a fault there will have several suspects, and a hang may go unseen", cause);
+    record_text(EVENT_REMARK, remark);
+    free(remark);
+}
+
+void marker_give_slot(struct stream *stream)
+{
+    stream->slot = markers_take(&stream->context->markers, 1);
+    if (!stream->slot.host && stream->context->markers.size)
+        say_once_that_markers_are_missing("a context has more streams than slots for markers");
+}
+
 /* One thread at a time queues a stream's markers, so their values only ever rise. */
 void marker_queue(struct stream *stream)
 {
@@ -86,6 +107,8 @@ void marker_queue(struct stream *stream)
             stream->context->blocking_stream_marked |= stream_is_blocking(stream);
         } else {
             stream->refuses_markers = true;
+            if (!error_kills_context((int)result) && result != CUDA_ERROR_DEINITIALIZED)
+                say_once_that_markers_are_missing("the driver refused a marker on a stream");
         }
     }
     stream->is_marking = false;
@@ -98,6 +121,8 @@ uint64_t marker_read(struct stream *stream)
     if (stream->slot.host && low != (uint32_t)stream->marker_seen) {
         stream->marker_seen = stream->marker_newest - ((uint32_t)stream->marker_newest - low);
         stream->context->advances++;
+        if (stream->marker_seen > stream->context->newest_marker_seen)
+            stream->context->newest_marker_seen = stream->marker_seen;
     }
     return stream->marker_seen;
 }

@@ -35,6 +35,8 @@ void markers_return(struct marker_memory *memory, struct marker_slot slot);
 
 struct stream;
 
+void marker_give_slot(struct stream *stream);
+
 /* Queues a marker behind the stream's work so far, unless another thread is doing so. It lets go
  * of the lock meanwhile. */
 void marker_queue(struct stream *stream);

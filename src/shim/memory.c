@@ -5,9 +5,9 @@
 #include "shim/driver.h"
 #include "shim/peek.h"
 #include "shim/recorder.h"
+#include "shim/streams.h"
 #include "shim/syncs.h"
 #include "shim/thread.h"
-#include "shim/work.h"
 #include "trace/errors.h"
 
 enum {
@@ -26,16 +26,22 @@ struct allocation {
 
 static struct map live;                   /* base -> struct allocation */
 static struct allocation past[PAST_KEPT]; /* a ring of those that were freed, or failed */
+static struct map opened_to_peers;        /* contexts */
 static uint64_t past_count, serials;
 static bool history_has_gaps; /* so an address that looks freed may be in use again */
 
 static void retire(struct allocation *allocation, uint32_t stack)
 {
     allocation->freed_stack = stack;
-    allocation->freed_after = work_last_sequence();
+    allocation->freed_after = streams_last_sequence();
     if (stack)
         past[past_count++ % PAST_KEPT] = *allocation;
     map_remove(&live, allocation);
+}
+
+void memory_opened_to_peers(CUcontext context)
+{
+    *MAP_INSERT(&opened_to_peers, context, bool) = true;
 }
 
 void memory_context_destroyed(CUcontext context, const struct thread *thread)
@@ -57,7 +63,7 @@ static void after_allocating(struct thread *thread, const struct cuda_call *call
         .base = request->destination,
         .size = request->amount,
         .serial = ++serials,
-        .allocated_after = work_last_sequence(),
+        .allocated_after = streams_last_sequence(),
         .context = request->flags & ALLOCATION_OUTLIVES_CONTEXT ? NULL : call->context,
         .kind = call->succeeded ? request->memory : MEMORY_NULL,
         .device =
@@ -124,29 +130,48 @@ static bool is_ordinary_memory(const struct mapping *mapping, void *address)
            mapping->permissions[0] == 'r' && mapping->permissions[3] == 'p';
 }
 
+/* Module globals, and memory from other processes or APIs, come without a call that is followed. */
+static bool driver_knows(uint64_t address)
+{
+    CUpointer_attribute which = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+    unsigned type = 0;
+    tracer_unlock();
+    driver.cuPointerGetAttributes(1, &which, (void *[]){&type}, address);
+    tracer_lock();
+    return type != 0;
+}
+
 struct pointer_facts memory_describe(uint64_t address, uint64_t sequence)
 {
     const struct allocation *found = NULL;
     MAP_FOR_EACH (struct allocation, allocation, &live)
         found = later_of(found, allocation, address, sequence);
+    bool is_ours_now = false;
+    MAP_FOR_EACH (struct allocation, allocation, &live)
+        is_ours_now |= address - allocation->base < allocation->size;
     for (size_t i = 0; i < PAST_KEPT && i < past_count; i++)
         found = later_of(found, &past[i], address, sequence);
 
-    struct pointer_facts facts = {.address = address,
-                                  .kind = address ? MEMORY_UNKNOWN : MEMORY_NULL};
+    struct pointer_facts unknown = {.address = address,
+                                    .kind = address ? MEMORY_UNKNOWN : MEMORY_NULL};
+    struct pointer_facts facts = unknown;
     bool was_freed = found && found->freed_stack && found->freed_after < sequence;
-    if (history_has_gaps && address && (was_freed || !found))
+    if (found)
+        facts = (struct pointer_facts){.address = address,
+                                       .base = found->base,
+                                       .size = found->size,
+                                       .kind = found->kind,
+                                       .device = MAP_FIND(&opened_to_peers, found->context)
+                                                     ? (uint32_t)UNKNOWN
+                                                     : found->device,
+                                       .allocated_stack = found->allocated_stack,
+                                       .freed_stack = was_freed ? found->freed_stack : 0};
+    if (!address || (found && !was_freed))
         return facts;
-    if (found && !was_freed)
-        return (struct pointer_facts){
-            address, found->base, found->size, found->kind, found->device, found->allocated_stack,
-            0};
-    if (was_freed)
-        facts = (struct pointer_facts){address,           found->base,   found->size,
-                                       found->kind,       found->device, found->allocated_stack,
-                                       found->freed_stack};
+    if (history_has_gaps || (!is_ours_now && driver_knows(address)))
+        return unknown;
     /* Both can hold, since malloc may take over a range that the driver has given back. */
-    if (address && find_mapping(is_ordinary_memory, &address))
+    if (find_mapping(is_ordinary_memory, &address))
         facts.kind = MEMORY_PAGEABLE;
     return facts;
 }

@@ -13,7 +13,7 @@ static bool driver_was_told_of_us(void)
 }
 
 /* Linux has the first, and WSL the second. */
-static bool has_device_files(void)
+bool has_device_files(void)
 {
     return access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0;
 }
@@ -24,7 +24,7 @@ static uint32_t find_problem(const struct no_driver_event *versions, enum cuda_p
     if (versions->driver_version &&
         versions->driver_version / 1000 < versions->program_version / 1000)
         return DRIVER_TOO_OLD;
-    /* Without a kernel driver, cuInit fails before it loads any tool. */
+    /* Without a kernel driver, cuInit may fail before it loads any tool. */
     bool failed_early = progress == CUDA_NEVER_CALLED_US && was_loaded && !has_device_files();
     return progress == CUDA_FAILED_TO_START || failed_early ? DRIVER_HAS_NO_DEVICE : 0;
 }
@@ -37,6 +37,11 @@ struct driver_verdict examine_driver(const struct exit_facts *facts, enum cuda_p
     int devices;
     if (was_loaded && progress == CUDA_NEVER_CALLED_US && !driver_was_told_of_us())
         verdict.ran_untraced = driver.cuDeviceGetCount(&devices) != CUDA_ERROR_NOT_INITIALIZED;
+    if (progress == CUDA_MAY_HAVE_STARTED) {
+        CUresult result = driver.cuDeviceGetCount(&devices);
+        verdict.failed_to_start = result != CUDA_SUCCESS && result != CUDA_ERROR_DEINITIALIZED;
+        progress = verdict.failed_to_start ? CUDA_FAILED_TO_START : CUDA_STARTED;
+    }
     if (verdict.ran_untraced || !facts->carries_kernels)
         return verdict;
     if (!was_loaded && !driver_bind(DRIVER_LOAD)) {

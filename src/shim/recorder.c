@@ -4,6 +4,7 @@
 #include "shim/door.h"
 #include "shim/gate.h"
 #include "shim/live_log.h"
+#include "shim/log_output.h"
 #include "shim/trace_file.h"
 
 #include <limits.h>
@@ -123,13 +124,23 @@ void record_text(enum event_type type, const char *text)
     record(&event.head);
 }
 
-void record_not_traced(const char *reason, const char *help)
+static void record_failure(const char *reason, const char *help, bool provisional)
 {
     struct not_traced_event event = {EVENT_HEAD(EVENT_NOT_TRACED, not_traced_event),
-                                     .time = recorder_time()};
+                                     .time = recorder_time(), .provisional = provisional};
     event.reason = record_string(reason);
     event.help = record_string(help);
     record(&event.head);
+}
+
+void record_not_traced(const char *reason, const char *help)
+{
+    record_failure(reason, help, false);
+}
+
+void record_perhaps_not_traced(const char *reason, const char *help)
+{
+    record_failure(reason, help, true);
 }
 
 /* The innermost launcher comes first: torchrun often runs inside one Slurm or MPI task. */
@@ -179,7 +190,7 @@ void recorder_start(uint32_t process_flags)
     publish();
 }
 
-bool recorder_finish(int status)
+void recorder_finish(int status)
 {
     live_log_record_late_frames();
     record(&(struct end_event){EVENT_HEAD(EVENT_END, end_event), status, recorder_time()}.head);
@@ -188,20 +199,20 @@ bool recorder_finish(int status)
     note_trace_problem(trace_file_close());
     publish();
     recorder.finished = true;
-    return live_log_summary();
+    live_log_summary();
 }
 
-void recorder_give_up(const char *reason)
+void recorder_give_up(const char *reason, bool has_lock)
 {
-    if (recorder.finished)
+    if (has_lock && recorder.finished)
         return;
-    recorder.finished = true;
-    trace_file_abandon();
+    if (has_lock)
+        trace_file_abandon();
     gate_tell(GATE_TRACE_LOST);
     char line[256];
     snprintf(line, sizeof line,
              "launchtrace: error[not-traced]: %s, and the program goes on without it\n", reason);
-    live_log_write(line);
+    log_output_write(line);
 }
 
 void recorder_forget(void)

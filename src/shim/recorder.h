@@ -8,11 +8,11 @@
 void recorder_start(uint32_t process_flags);
 bool recorder_started(void);
 
-/* Records the end, and prints the summary. Returns whether the findings fail the run. */
-bool recorder_finish(int status);
+/* Records the end, and prints the summary. */
+void recorder_finish(int status);
 
 /* Marks the trace as abandoned and says so, without allocating. */
-void recorder_give_up(const char *reason);
+void recorder_give_up(const char *reason, bool has_lock);
 
 /* In a forked child: lets go of the parent's trace. */
 void recorder_forget(void);
@@ -26,6 +26,9 @@ void record_text(enum event_type type, const char *text);
 
 /* `help` may be null. */
 void record_not_traced(const char *reason, const char *help);
+
+/* It stands unless a no-driver event follows. */
+void record_perhaps_not_traced(const char *reason, const char *help);
 
 const struct diagnosis *recorded(void);
 

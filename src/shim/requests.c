@@ -1,10 +1,10 @@
 #include "shim/requests.h"
 
+#include "shim/callbacks.h"
 #include "shim/door.h"
-#include "shim/exit.h"
 #include "shim/live_log.h"
+#include "shim/own_waits.h"
 #include "shim/recorder.h"
-#include "shim/subscription.h"
 
 static char *early_label; /* set before recording starts */
 
@@ -38,7 +38,7 @@ void request_label(const char *label)
 }
 
 struct query {
-    long first, count;
+    long first;
     char *text;
 };
 
@@ -46,16 +46,13 @@ static void answer(void *argument)
 {
     struct query *query = argument;
     tracer_lock();
-    query->count = live_log_count();
     query->text = query->first >= 0 ? live_log_describe(query->first) : NULL;
     tracer_unlock();
 }
 
 long request_finding_count(void)
 {
-    struct query query = {.first = -1};
-    through_door(answer, &query);
-    return query.count + tracer_gave_up;
+    return live_log_count() + tracer_gave_up;
 }
 
 char *request_description(long first)
@@ -69,32 +66,12 @@ char *request_description(long first)
 static void wait_job(void *unused)
 {
     (void)unused;
-    wait_on_request();
+    callbacks_check_they_come();
+    wait_for_all_contexts(recorder_time() + tracer_options.exit_wait, WITNESS_REQUESTED_WAIT);
 }
 
 void request_wait(void)
 {
     if (tracer_state == TRACER_TRACING)
         through_door(wait_job, NULL);
-}
-
-struct cupti_job {
-    const struct cupti_request *request;
-    int result;
-};
-
-static void serve(void *argument)
-{
-    struct cupti_job *job = argument;
-    subscription_lock();
-    job->result = subscription_serve(job->request);
-    subscription_unlock();
-}
-
-int request_cupti(const struct cupti_request *request)
-{
-    struct cupti_job job = {request, -1};
-    if (!inside_tracer())
-        through_door(serve, &job);
-    return job.result;
 }

@@ -1,5 +1,5 @@
-/* What the program itself asks of the tracer, through launchtrace.h and CUPTI's functions. The
- * members of struct tracer_hooks say what each returns. */
+/* What the program itself asks of the tracer, through launchtrace.h. The members
+ * of struct tracer_hooks say what each returns. */
 #pragma once
 
 #include "shim/link.h"
@@ -8,7 +8,6 @@ void request_label(const char *label);
 long request_finding_count(void);
 char *request_description(long first);
 void request_wait(void);
-int request_cupti(const struct cupti_request *request);
 
 /* Takes over the label that was set before the tracer was loaded. It may be null. */
 void requests_adopt_label(char *label);

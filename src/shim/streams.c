@@ -1,9 +1,13 @@
 #include "shim/streams.h"
 
+#include "shim/capture.h"
 #include "shim/contexts.h"
 #include "shim/door.h"
+#include "shim/driver.h"
 #include "shim/recorder.h"
 #include "shim/thread.h"
+
+#include <sched.h>
 
 /* The default streams' handles mean another stream in each context, or thread. */
 struct stream_key {
@@ -13,7 +17,7 @@ struct stream_key {
 };
 
 struct known_handle {
-    CUcontext context;
+    CUcontext context, green;
     uint32_t kind;
     struct stream *stream; /* null until it has work */
 };
@@ -21,10 +25,33 @@ struct known_handle {
 struct map streams;
 static struct map handles; /* struct stream_key -> struct known_handle */
 
+static uint64_t last_sequence;
+
+uint64_t streams_last_sequence(void)
+{
+    return last_sequence;
+}
+
+uint64_t stream_take_sequence(struct stream *stream)
+{
+    return stream->last_sequence = ++last_sequence;
+}
+
+bool context_has_unfinished_work(const struct context *context, const struct stream *except)
+{
+    MAP_FOR_EACH (struct stream, stream, &streams)
+        if (stream->context == context && stream != except &&
+            stream->finished < stream->last_sequence)
+            return true;
+    return false;
+}
+
 static struct stream_key key_of(const struct thread *thread, const struct cuda_call *call)
 {
     struct stream_key key = {.handle = call->request.stream};
     if (key.handle == CU_STREAM_LEGACY || key.handle == CU_STREAM_PER_THREAD)
+        key.context = call->green ? call->green : call->context;
+    else if (key.handle == ANY_STREAM || key.handle == EVERY_STREAM)
         key.context = call->context;
     if (key.handle == CU_STREAM_PER_THREAD)
         key.thread = thread->id;
@@ -45,31 +72,47 @@ struct stream *stream_find(const struct thread *thread, const struct cuda_call *
     return known ? known->stream : NULL;
 }
 
-/* A stream whose creation was not seen is taken to order nothing, which can only add suspects. */
-static uint32_t assumed_kind(CUstream handle)
+/* A stream whose creation was not seen, or that is a green context's, is taken to order nothing.
+ * That can only add suspects. Needs the lock, and lets go of it meanwhile. */
+static struct known_handle describe_handle(struct stream_key key, const struct cuda_call *call)
 {
-    if (handle == CU_STREAM_LEGACY)
-        return STREAM_DEFAULT;
-    return handle == CU_STREAM_PER_THREAD ? STREAM_PER_THREAD : STREAM_NON_BLOCKING;
+    const struct known_handle *known = MAP_FIND(&handles, key);
+    if (known)
+        return *known;
+    if (key.handle == ANY_STREAM || key.handle == EVERY_STREAM)
+        return (struct known_handle){call->context, .kind = STREAM_UNKNOWN};
+    if (key.handle == CU_STREAM_LEGACY || key.handle == CU_STREAM_PER_THREAD) {
+        uint32_t kind = key.handle == CU_STREAM_LEGACY ? STREAM_DEFAULT : STREAM_PER_THREAD;
+        return (struct known_handle){call->context, call->green,
+                                     call->green ? STREAM_NON_BLOCKING : kind};
+    }
+    CUcontext own = NULL;
+    tracer_unlock();
+    if (driver.cuStreamGetCtx(key.handle, &own) != CUDA_SUCCESS)
+        own = call->context;
+    tracer_lock();
+    CUcontext around = context_around(own);
+    return (struct known_handle){around, around == own ? NULL : own, STREAM_NON_BLOCKING};
 }
 
-static struct stream *define(struct stream_key key, struct context *context)
+static struct stream *define(struct stream_key key, struct known_handle described,
+                             struct context *context)
 {
     struct known_handle *known = MAP_INSERT(&handles, key, struct known_handle);
     if (known->stream)
         return known->stream;
-    uint32_t id = NEXT_ID(streams), kind = known->kind ? known->kind : assumed_kind(key.handle);
+    uint32_t id = NEXT_ID(streams), kind = described.kind;
     struct stream *stream = MAP_INSERT(&streams, id, struct stream);
-    *stream = (struct stream){.id = id,
-                              .kind = kind,
-                              .handle = key.handle,
-                              .context = context,
-                              .slot = markers_take(&context->markers, 1)};
-    *known = (struct known_handle){context->handle, kind, stream};
+    *stream = (struct stream){
+        .id = id, .kind = kind, .handle = key.handle, .context = context, .green = described.green};
+    *known = described;
+    known->stream = stream;
     if (kind == STREAM_DEFAULT)
         context->default_stream = stream;
     record(
         &(struct stream_event){EVENT_HEAD(EVENT_STREAM, stream_event), id, context->id, kind}.head);
+    if (kind != STREAM_UNKNOWN)
+        marker_give_slot(stream);
     return stream;
 }
 
@@ -79,18 +122,24 @@ struct stream *stream_for_and_lock(const struct thread *thread, const struct cud
     struct stream *stream = stream_find(thread, call);
     if (stream)
         return stream;
-    CUcontext handle = stream_context_of(call);
+    struct stream_key key = key_of(thread, call);
+    struct known_handle described = describe_handle(key, call);
     tracer_unlock();
-    struct context *context = context_for(handle);
+    struct context *context = context_for(described.context);
     tracer_lock();
-    return context ? define(key_of(thread, call), context) : NULL;
+    return context ? define(key, described, context) : NULL;
 }
 
 void stream_advance(struct stream *stream, uint64_t finished)
 {
     uint64_t marker = marker_read(stream);
+    /* A wait of the whole context is over once any later work is. */
+    if (stream->handle == EVERY_STREAM && finished < stream->context->newest_marker_seen)
+        finished = stream->context->newest_marker_seen;
     finished = finished < stream->last_sequence ? finished : stream->last_sequence;
-    finished = finished > marker ? finished : marker;
+    bool is_contradicted =
+        stream->slot.host && marker < stream->marker_queued && stream->marker_queued <= finished;
+    finished = finished > marker && !is_contradicted ? finished : marker;
     if (finished > stream->finished) {
         stream->finished = finished;
         stream->context->advances++;
@@ -105,6 +154,18 @@ void stream_advance(struct stream *stream, uint64_t finished)
                 .head);
 }
 
+CUresult stream_query(struct stream *stream)
+{
+    uint64_t through = stream->last_sequence;
+    stream->queries++;
+    tracer_unlock();
+    CUresult result = driver.cuStreamQuery(stream->handle);
+    tracer_lock();
+    stream->queries--;
+    stream_advance(stream, result == CUDA_SUCCESS ? through : 0);
+    return result;
+}
+
 static void release(struct stream *stream)
 {
     struct context *context = stream->context;
@@ -117,8 +178,8 @@ static void release(struct stream *stream)
 
 static void release_if_done(struct stream *stream)
 {
-    if (stream->is_gone && !stream->calls && stream->finished == stream->last_sequence &&
-        stream->marker_seen == stream->marker_queued)
+    if (stream->is_gone && !stream->calls && !stream->queries &&
+        stream->finished == stream->last_sequence && stream->marker_seen == stream->marker_queued)
         release(stream);
 }
 
@@ -137,18 +198,29 @@ void streams_release_all(const struct context *context)
             continue;
         stream_advance(stream, 0);
         stream->slot = (struct marker_slot){0};
-        if (!stream->calls)
+        if (!stream->calls && !stream->queries)
             release(stream);
     }
 }
 
-void stream_note_dependency(const struct stream *stream, struct stream *other, uint64_t marker)
+bool stream_note_dependency(const struct stream *stream, struct stream *other, uint64_t marker)
 {
     /* Another thread's call that is under way may have got in ahead of the wait. */
-    if (!stream->calls && stream != other && marker_read(other) < marker)
+    bool is_certain = !stream->calls;
+    if (is_certain && stream != other && marker_read(other) < marker)
         record(&(struct dependency_event){EVENT_HEAD(EVENT_DEPENDENCY, dependency_event),
                                           stream->id, marker, other->id}
                     .head);
+    return is_certain;
+}
+
+void stream_want_fence(struct stream *stream)
+{
+    if ((stream->needs_fence || stream->context_waits != stream->context->waits) &&
+        stream->slot.host && !stream->refuses_markers)
+        stream->marker_wanted = stream_take_sequence(stream);
+    stream->context_waits = stream->context->waits;
+    stream->needs_fence = stream->has_waited = false;
 }
 
 void stream_note_implicit_order(struct stream *stream)
@@ -192,7 +264,7 @@ void streams_thread_ended(uint32_t thread)
 void streams_context_destroyed(CUcontext handle)
 {
     MAP_FOR_EACH (struct known_handle, known, &handles)
-        if (known->context == handle)
+        if (known->context == handle || known->green == handle)
             forget_handle(known);
 }
 
@@ -201,9 +273,16 @@ static void before_destroying(struct thread *thread, const struct cuda_call *cal
     (void)thread;
     struct stream_key key = {.handle = call->request.stream};
     tracer_lock();
-    struct known_handle *known = MAP_FIND(&handles, key);
-    if (known)
+    struct known_handle *known;
+    while ((known = MAP_FIND(&handles, key)) && known->stream && known->stream->queries) {
+        tracer_unlock();
+        sched_yield();
+        tracer_lock();
+    }
+    if (known) {
+        captures_stream_destroyed(key.handle);
         forget_handle(known);
+    }
     tracer_unlock();
 }
 
@@ -212,12 +291,15 @@ static void after_creating(struct thread *thread, const struct cuda_call *call)
     if (!call->succeeded)
         return;
     before_destroying(thread, call);
+    CUcontext green = call->green;
+    if (call->request.green && driver.cuCtxFromGreenCtx(&green, call->request.green))
+        return;
     struct stream_key key = {.handle = call->request.stream};
-    uint32_t kind =
-        call->request.flags & CU_STREAM_NON_BLOCKING ? STREAM_NON_BLOCKING : STREAM_BLOCKING;
+    bool is_blocking = !green && !(call->request.flags & CU_STREAM_NON_BLOCKING);
     tracer_lock();
     *MAP_INSERT(&handles, key, struct known_handle) =
-        (struct known_handle){call->context, kind, NULL};
+        (struct known_handle){call->request.green ? context_around(green) : call->context, green,
+                              is_blocking ? STREAM_BLOCKING : STREAM_NON_BLOCKING};
     tracer_unlock();
 }
 

@@ -12,11 +12,13 @@ struct stream {
     uint32_t kind; /* enum stream_kind */
     CUstream handle;
     struct context *context;
+    CUcontext green; /* null for the context's own */
     struct marker_slot slot;
 
     uint64_t last_sequence, last_launch, finished;
     uint64_t launches, launches_counted; /* the latter by syncs */
     uint32_t calls;                      /* threads that are submitting work to it now */
+    uint32_t queries;                    /* the tracer's own, which its destruction waits for */
     bool is_gone;                        /* destroyed, but its work may go on */
 
     uint64_t marker_wanted; /* behind this work */
@@ -25,6 +27,9 @@ struct stream {
     uint32_t unmarked;        /* pieces of work since the last marker */
     uint32_t expects_overlap; /* counts down the work since a programmatic dependent launch */
     bool is_marking, refuses_markers;
+    bool has_waited;        /* for an event, since its last work */
+    bool needs_fence;       /* only a marker can tell when that wait is over */
+    uint64_t context_waits; /* those of its context that it has had a fence for */
 
     uint64_t reported_marker, reported_finished;
     uint32_t unreported;           /* pieces of work */
@@ -40,6 +45,18 @@ static inline bool stream_is_blocking(const struct stream *stream)
     return stream->kind == STREAM_BLOCKING || stream->kind == STREAM_PER_THREAD;
 }
 
+static inline bool stream_orders_with_default(const struct stream *stream)
+{
+    return stream->kind == STREAM_DEFAULT || stream_is_blocking(stream);
+}
+
+/* Sequence numbers count the work of all streams. */
+uint64_t streams_last_sequence(void);
+uint64_t stream_take_sequence(struct stream *stream);
+
+/* On any stream but this one, which may be null. */
+bool context_has_unfinished_work(const struct context *context, const struct stream *except);
+
 /* The context that a call's stream belongs to, which need not be the current one. */
 CUcontext stream_context_of(const struct cuda_call *call);
 
@@ -50,7 +67,8 @@ struct stream *stream_find(const struct thread *thread, const struct cuda_call *
  * there is no usable context. */
 struct stream *stream_for_and_lock(const struct thread *thread, const struct cuda_call *call);
 
-/* Notes that work up to `finished` is done, reads the marker, and records any progress. */
+/* Notes that work up to `finished` is done, unless an unwritten marker says otherwise, and records
+ * any progress. */
 void stream_advance(struct stream *stream, uint64_t finished);
 
 /* Records every stream's progress, and lets go of those that are gone and finished. */
@@ -59,8 +77,15 @@ void streams_advance(void);
 /* Records what the stream's next work waits for through the default stream. */
 void stream_note_implicit_order(struct stream *stream);
 
-/* Records that the stream's next work waits for another's marker, if that is certain. */
-void stream_note_dependency(const struct stream *stream, struct stream *other, uint64_t marker);
+/* Records that the stream's next work waits for another's marker. Returns false if that is not
+ * certain. */
+bool stream_note_dependency(const struct stream *stream, struct stream *other, uint64_t marker);
+
+/* Before the stream's next work: wants a marker behind its waits, if one of them calls for it. */
+void stream_want_fence(struct stream *stream);
+
+/* Asks the driver whether the stream is idle. It lets go of the lock meanwhile. */
+CUresult stream_query(struct stream *stream);
 
 void streams_thread_ended(uint32_t thread);
 void streams_context_destroyed(CUcontext handle);

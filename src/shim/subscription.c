@@ -3,7 +3,10 @@
 #include "base/text.h"
 #include "shim/cupti_search.h"
 #include "shim/door.h"
+#include "shim/doubt.h"
 #include "shim/driver.h"
+#include "shim/recorder.h"
+#include "shim/thread.h"
 
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -27,7 +30,7 @@ static const struct subscriber *_Atomic owner;
 static _Atomic uint8_t wanted[CALLBACK_DOMAINS][CALLBACK_IDS];
 
 static struct {
-    void (*_Atomic callback)(void *, int, uint32_t, const void *);
+    _Atomic CUpti_CallbackFunc callback;
     void *_Atomic user_data;
 } guest;
 
@@ -40,7 +43,7 @@ static void dispatch(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId
     uint8_t receivers = atomic_load_explicit(&wanted[domain][id], memory_order_acquire);
     if (receivers & FOR_OWNER)
         owner->receive(domain, id, data);
-    __typeof__(*guest.callback) *callback = receivers & FOR_GUEST ? guest.callback : NULL;
+    CUpti_CallbackFunc callback = receivers & FOR_GUEST ? guest.callback : NULL;
     if (callback && (!inside_tracer() || domain == CUPTI_CB_DOMAIN_RESOURCE))
         callback(guest.user_data, domain, id, data);
 }
@@ -54,7 +57,7 @@ static CUptiResult set_wanted(uint32_t domain, uint32_t id, uint8_t receiver, bo
     wanted[domain][id] = now;
     CUptiResult result = cupti.enable(now != 0, cupti.handle, (CUpti_CallbackDomain)domain, id);
     if (result != CUPTI_SUCCESS)
-        wanted[domain][id] = 0;
+        wanted[domain][id] = others;
     return result;
 }
 
@@ -63,7 +66,19 @@ void subscription_want(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on
     set_wanted(domain, id, FOR_OWNER, on);
 }
 
-static void enable_owner(void)
+/* A CUPTI that is newer than the driver refuses the calls that the driver lacks. Any work of the
+ * runtime's goes through the driver. */
+static bool is_needed(int domain, const char *name)
+{
+    bool needed =
+        domain == CUPTI_CB_DOMAIN_RESOURCE ||
+        (domain == CUPTI_CB_DOMAIN_DRIVER_API && dlsym(driver_bind(DRIVER_IF_LOADED), name));
+    dlerror();
+    return needed;
+}
+
+/* Returns null, or the reason why calls would go unseen, which the caller frees. */
+static char *enable_owner(void)
 {
     for (int domain = CUPTI_CB_DOMAIN_DRIVER_API; domain <= CUPTI_CB_DOMAIN_RESOURCE; domain++) {
         for (CUpti_CallbackId id = 1; id < CALLBACK_IDS; id++) {
@@ -71,10 +86,15 @@ static void enable_owner(void)
             bool is_api = domain != CUPTI_CB_DOMAIN_RESOURCE;
             if (is_api && (cupti.name_of(domain, id, &name) != CUPTI_SUCCESS || !name))
                 continue;
-            if (owner->choose(domain, id, name))
-                set_wanted((uint32_t)domain, id, FOR_OWNER, true);
+            if (owner->choose(domain, id, name) &&
+                set_wanted((uint32_t)domain, id, FOR_OWNER, true) && is_needed(domain, name))
+                return alloc_format("CUPTI refuses to tell of %s",
+                                    name ? name : "contexts and graphs");
         }
     }
+    return wanted[CUPTI_CB_DOMAIN_DRIVER_API][CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel] & FOR_OWNER
+               ? NULL
+               : alloc_string("CUPTI does not name the driver's calls");
 }
 
 struct refusal {
@@ -117,10 +137,12 @@ static char *subscribe_to_first_usable(const char **help)
 {
     struct cupti_candidates candidates = cupti_candidates(tracer_options.cupti, driver_version());
     char *problem = NULL;
+    bool is_held = false;
     *help = tracer_options.cupti ? CHOSEN_CUPTI_HELP : CUPTI_HELP;
     FOR_EACH (path, &candidates.paths) {
         struct refusal refusal = {0};
-        void *library = dlopen(*path, RTLD_LAZY | RTLD_LOCAL);
+        /* The holder may be another of the program's copies, which would then take us in. */
+        void *library = dlopen(*path, RTLD_LAZY | RTLD_LOCAL | (is_held ? RTLD_NOLOAD : 0));
         const char *load_error = dlerror();
         if (library && subscribe_to(library, &refusal))
             break;
@@ -129,7 +151,7 @@ static char *subscribe_to_first_usable(const char **help)
             problem = alloc_format("CUPTI takes one subscriber, and %.63s holds it",
                                    refusal.holder[0] ? refusal.holder : "another tool or library");
             *help = "run without the other profiler, debugger or sanitizer";
-            break;
+            is_held = true;
         }
         if (!problem && library)
             problem =
@@ -147,79 +169,217 @@ static char *subscribe_to_first_usable(const char **help)
 char *subscription_start(const struct subscriber *subscriber, const char **help)
 {
     char *problem = cupti.library ? NULL : subscribe_to_first_usable(help);
-    if (!problem) {
-        owner = subscriber;
-        enable_owner();
-    }
-    return problem;
+    if (problem)
+        return problem;
+    owner = subscriber;
+    *help = CUPTI_HELP;
+    return enable_owner();
 }
 
-/* Two copies of CUPTI cannot both be attached, and the program's other calls go to its own. */
-static bool move_to(const char *path)
+char *subscription_blind_spot(void)
 {
-    void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
-    struct cupti before = cupti;
-    if (!library || library == before.library)
-        return library;
-    if (before.library) {
-        before.unsubscribe(before.handle);
-        CUptiResult (*finalize)(void) =
-            (CUptiResult(*)(void))dlsym(before.library, "cuptiFinalize");
-        if (finalize)
-            finalize();
-    }
+    unsigned major = cupti_major(cupti_version(cupti.library)),
+             driver_major = driver_version() / 1000;
+    return major && major < driver_major
+               ? alloc_format(
+                     "CUPTI is of CUDA %u and the driver of CUDA %u, so calls that are new in "
+                     "CUDA %u go unseen; a program that was built with it needs its CUPTI",
+                     major, driver_major, driver_major)
+               : NULL;
+}
+
+static bool subscribe_in_place_of(void *library, struct cupti before)
+{
+    before.unsubscribe(before.handle);
+    CUptiResult (*finalize)(void) = (CUptiResult(*)(void))dlsym(before.library, "cuptiFinalize");
+    if (finalize)
+        finalize();
     struct refusal refusal = {0};
-    bool moved = subscribe_to(library, &refusal);
-    if ((moved || (before.library && subscribe_to(before.library, &refusal))) && owner)
-        enable_owner();
-    return moved;
+    return subscribe_to(library, &refusal) || subscribe_to(before.library, &refusal);
 }
 
-static void set_guest_domains(uint32_t first, uint32_t last, bool on)
+/* Needs the lock. */
+static void note_move(void *wanted_library, const char *path, char *problem, bool others_ran)
 {
-    for (uint32_t domain = first; domain <= last && domain < CALLBACK_DOMAINS; domain++)
-        for (uint32_t id = 1; id < CALLBACK_IDS; id++)
-            if (on != ((wanted[domain][id] & FOR_GUEST) != 0))
-                set_wanted(domain, id, FOR_GUEST, on);
+    if (problem || others_ran) {
+        doubt_model();
+        record_not_traced(
+            problem
+                ? problem
+                : "other threads ran unseen while the tracer moved to the program's copy of CUPTI",
+            "point the cupti option at the program's copy");
+    }
+    if (cupti.library != wanted_library) {
+        char *remark =
+            alloc_format("the program's profiler may fail, because %s cannot be attached beside "
+                         "the tracer's CUPTI; the cupti option can name it",
+                         path);
+        record_text(EVENT_REMARK, remark);
+        free(remark);
+    }
 }
 
-static int admit_guest(const struct cupti_request *request)
+/* No callbacks come meanwhile, and some releases of CUPTI never let go. */
+static void move_to(void *library, const char *path)
 {
-    if (!request->result || !request->callback || !move_to(request->library))
-        return -1;
-    if (guest.callback)
+    static void *last_tried;
+    if (library == cupti.library || library == last_tried || guest.callback)
+        return;
+    last_tried = library;
+    bool is_tracing = tracer_state == TRACER_TRACING;
+    uint64_t used = is_tracing ? threads_cpu_time_of_others() : 0;
+    char *problem = !subscribe_in_place_of(library, cupti)
+                        ? alloc_string("CUPTI did not take the tracer back")
+                    : owner ? enable_owner()
+                            : NULL;
+    if (is_tracing) {
+        bool others_ran = threads_cpu_time_of_others() != used;
+        tracer_lock();
+        note_move(library, path, problem, others_ran);
+        tracer_unlock();
+    }
+    free(problem);
+}
+
+/* ---- What the guest calls. It gets the real handle, which CUPTI's other functions take too. ----
+ */
+
+struct guest_call {
+    CUpti_SubscriberHandle handle;
+    uint32_t first_domain, last_domain, first_id, last_id;
+    bool enables, leaves;
+    CUptiResult result;
+};
+
+static void serve(void *argument)
+{
+    struct guest_call *call = argument;
+    bool is_single = call->first_id == call->last_id;
+    subscription_lock();
+    call->result = call->handle == cupti.handle && call->first_domain < CALLBACK_DOMAINS
+                       ? CUPTI_SUCCESS
+                       : CUPTI_ERROR_INVALID_PARAMETER;
+    for (uint32_t domain = call->first_domain; !call->result && domain <= call->last_domain;
+         domain++) {
+        if (is_single)
+            call->result = set_wanted(domain, call->first_id, FOR_GUEST, call->enables);
+        for (uint32_t id = call->first_id; !is_single && id <= call->last_id; id++)
+            if (call->enables != ((wanted[domain][id] & FOR_GUEST) != 0))
+                set_wanted(domain, id, FOR_GUEST, call->enables);
+    }
+    if (call->leaves && !call->result)
+        guest.callback = NULL;
+    subscription_unlock();
+}
+
+static CUptiResult ask(struct guest_call call)
+{
+    through_door(serve, &call);
+    return call.result;
+}
+
+static CUptiResult guest_subscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback,
+                                   void *user_data)
+{
+    if (!handle)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    CUpti_CallbackFunc none = NULL;
+    if (!atomic_compare_exchange_strong(&guest.callback, &none, callback))
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-    guest.user_data = request->user_data;
-    guest.callback = request->callback;
-    *(void **)request->result = (void *)&guest;
+    guest.user_data = user_data;
+    *handle = cupti.handle;
     return CUPTI_SUCCESS;
 }
 
-int subscription_serve(const struct cupti_request *request)
+static CUptiResult guest_enable(uint32_t enable, CUpti_SubscriberHandle handle, uint32_t domain,
+                                uint32_t id)
 {
-    if (request->operation == CUPTI_SUBSCRIBE)
-        return admit_guest(request);
-    if (!cupti.library || (request->operation != CUPTI_FINALIZE && request->subscriber != &guest))
-        return -1;
-    switch (request->operation) {
-    case CUPTI_ENABLE_CALLBACK:
-        return (int)set_wanted(request->domain, request->id, FOR_GUEST, request->enable);
-    case CUPTI_ENABLE_DOMAIN:
-        set_guest_domains(request->domain, request->domain, request->enable);
-        return CUPTI_SUCCESS;
-    case CUPTI_ENABLE_ALL:
-        set_guest_domains(1, CALLBACK_DOMAINS, request->enable);
-        return CUPTI_SUCCESS;
-    case CUPTI_CALLBACK_STATE:
-        if (!request->result || request->domain >= CALLBACK_DOMAINS || request->id >= CALLBACK_IDS)
-            return CUPTI_ERROR_INVALID_PARAMETER;
-        *(uint32_t *)request->result = (wanted[request->domain][request->id] & FOR_GUEST) != 0;
-        return CUPTI_SUCCESS;
-    default:
-        /* Finalising would detach the tracer too, so for the guest it only ends its subscription.
-         */
-        set_guest_domains(1, CALLBACK_DOMAINS, false);
-        guest.callback = NULL;
-        return CUPTI_SUCCESS;
-    }
+    return ask((struct guest_call){handle, domain, domain, id, id, .enables = enable});
+}
+
+static CUptiResult guest_enable_domain(uint32_t enable, CUpti_SubscriberHandle handle,
+                                       uint32_t domain)
+{
+    return ask((struct guest_call){handle, domain, domain, 1, CALLBACK_IDS - 1, .enables = enable});
+}
+
+static CUptiResult guest_enable_all(uint32_t enable, CUpti_SubscriberHandle handle)
+{
+    return ask((struct guest_call){handle, 1, CALLBACK_DOMAINS - 1, 1, CALLBACK_IDS - 1,
+                                   .enables = enable});
+}
+
+static CUptiResult guest_unsubscribe(CUpti_SubscriberHandle handle)
+{
+    return ask(
+        (struct guest_call){handle, 1, CALLBACK_DOMAINS - 1, 1, CALLBACK_IDS - 1, .leaves = true});
+}
+
+/* Finalising would detach the tracer too. */
+static CUptiResult guest_finalize(void)
+{
+    return guest_unsubscribe(cupti.handle);
+}
+
+static CUptiResult guest_state(uint32_t *enabled, CUpti_SubscriberHandle handle, uint32_t domain,
+                               uint32_t id)
+{
+    if (!enabled || handle != cupti.handle || domain >= CALLBACK_DOMAINS || id >= CALLBACK_IDS)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    *enabled = (wanted[domain][id] & FOR_GUEST) != 0;
+    return CUPTI_SUCCESS;
+}
+
+static const struct {
+    const char *name;
+    void *function;
+} GUEST_FUNCTIONS[] = {
+    {"cuptiSubscribe", (void *)guest_subscribe},
+    {"cuptiSubscribe_v2", (void *)guest_subscribe},
+    {"cuptiUnsubscribe", (void *)guest_unsubscribe},
+    {"cuptiEnableCallback", (void *)guest_enable},
+    {"cuptiEnableDomain", (void *)guest_enable_domain},
+    {"cuptiEnableAllDomains", (void *)guest_enable_all},
+    {"cuptiGetCallbackState", (void *)guest_state},
+    {"cuptiFinalize", (void *)guest_finalize},
+};
+
+/* A guest may ask the loader where its CUPTI functions lie, and name that library to NVTX. */
+EXPORTED int InitializeInjectionNvtx2(void *tables);
+int InitializeInjectionNvtx2(void *tables)
+{
+    int (*initialise)(void *) =
+        cupti.library ? (int (*)(void *))dlsym(cupti.library, "InitializeInjectionNvtx2") : NULL;
+    return initialise ? initialise(tables) : 0;
+}
+
+/* The guest may come before CUDA starts. */
+static void attach_for_guest(void *library, bool is_linked)
+{
+    const char *help, *injected = getenv(INJECTION_VARIABLE);
+    if (tracer_state != TRACER_LOADED || !injected || !strstr(injected, "/" TRACER_FILE))
+        return;
+    if (is_linked)
+        subscribe_to(library, &(struct refusal){0});
+    else if (driver_bind(DRIVER_LOAD))
+        free(subscribe_to_first_usable(&help));
+}
+
+void *subscription_function(const char *path, const char *name, bool is_linked)
+{
+    void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    bool attaches = is_linked ? starts_with(name, "cuptiSubscribe")
+                              : strcmp(name, "cuptiGetVersion") != 0 &&
+                                    strcmp(name, "cuptiGetResultString") != 0;
+    if (library && attaches && !cupti.library)
+        attach_for_guest(library, is_linked);
+    if (!library || !cupti.library)
+        return NULL;
+    /* A guest that uses dlsym is given the attached copy's functions, if that is no older. */
+    if (attaches && (is_linked || cupti_version(library) > cupti_version(cupti.library)))
+        move_to(library, path);
+    for (size_t i = 0; i < COUNT_OF(GUEST_FUNCTIONS); i++)
+        if (strcmp(GUEST_FUNCTIONS[i].name, name) == 0)
+            return GUEST_FUNCTIONS[i].function;
+    return dlsym(cupti.library, name);
 }

@@ -16,6 +16,8 @@ struct subscriber {
     void (*receive)(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data);
 };
 
+/* These need the subscription lock. */
+
 /* Finds and loads CUPTI, and subscribes. On failure it returns the reason, which the caller
  * frees, and sets `help`. */
 char *subscription_start(const struct subscriber *subscriber, const char **help);
@@ -23,5 +25,9 @@ char *subscription_start(const struct subscriber *subscriber, const char **help)
 /* Changes the owner's choice for one callback. */
 void subscription_want(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on);
 
-/* Serves a call that the program made to CUPTI. See struct tracer_hooks. */
-int subscription_serve(const struct cupti_request *request);
+/* Null unless the attached CUPTI is too old to tell of all the driver's calls. The caller frees it.
+ */
+char *subscription_blind_spot(void);
+
+/* See struct tracer_hooks. */
+void *subscription_function(const char *library, const char *name, bool is_linked);

@@ -1,21 +1,18 @@
 #include "shim/syncs.h"
 
-#include "shim/capture.h"
 #include "shim/contexts.h"
 #include "shim/door.h"
+#include "shim/gpu_events.h"
 #include "shim/recorder.h"
 #include "shim/streams.h"
 #include "shim/thread.h"
-#include "shim/work.h"
-
-static struct map events; /* CUevent -> struct stream_point */
 
 static bool is_in_scope(const struct wait *wait, const struct stream *stream)
 {
     if (wait->scope == WAIT_STREAM)
         return stream->id == wait->stream;
-    return stream->context == wait->context &&
-           (wait->scope == WAIT_CONTEXT || stream->kind != STREAM_NON_BLOCKING);
+    return stream->context == wait->context && (!wait->green || stream->green == wait->green) &&
+           (wait->scope == WAIT_CONTEXT || stream_orders_with_default(stream));
 }
 
 /* Each launch counts towards the first sync that waits for it. */
@@ -29,11 +26,11 @@ static uint64_t count_launches(struct stream *stream, uint64_t through)
 /* Needs the lock. */
 static void begin(struct thread *thread, struct wait wait)
 {
-    wait.through = work_last_sequence();
+    wait.through = streams_last_sequence();
     MAP_FOR_EACH (struct stream, stream, &streams)
         if (wait.is_certain && is_in_scope(&wait, stream))
             wait.launches += count_launches(stream, stream->launches);
-    if (wait.is_certain && wait.scope == WAIT_CONTEXT && wait.context) {
+    if (wait.is_certain && wait.scope == WAIT_CONTEXT && wait.context && !wait.green) {
         wait.launches += wait.context->orphaned_launches;
         wait.context->orphaned_launches = 0;
     }
@@ -79,9 +76,6 @@ static void note_progress(struct wait *wait, bool succeeded)
             stream->last_launch <= wait->through)
             wait->launches += count_launches(stream, stream->launches);
     }
-    if (proves && wait->scope == WAIT_CONTEXT && wait->context &&
-        wait->through > wait->context->waited_through)
-        wait->context->waited_through = wait->through;
 }
 
 void wait_end(struct thread *thread, int error, bool always_record)
@@ -104,9 +98,9 @@ void wait_end(struct thread *thread, int error, bool always_record)
 static void before_context_sync(struct thread *thread, const struct cuda_call *call)
 {
     tracer_lock();
-    struct context *context =
-        context_find(call->request.handle ? call->request.handle : call->context);
-    begin(thread, (struct wait){WAIT_CONTEXT, true, context});
+    CUcontext named = call->request.handle, around = named ? context_around(named) : call->context;
+    CUcontext green = !named ? call->green : named != around ? named : NULL;
+    begin(thread, (struct wait){WAIT_CONTEXT, true, context_find(around), .green = green});
     tracer_unlock();
 }
 
@@ -119,22 +113,18 @@ static void before_stream_sync(struct thread *thread, const struct cuda_call *ca
     tracer_unlock();
 }
 
-/* Needs the lock. */
-static struct stream_point point_of_event(const struct cuda_call *call)
-{
-    const struct stream_point *point = MAP_FIND(&events, call->request.handle);
-    return point ? *point : (struct stream_point){0};
-}
-
 static void before_event_sync(struct thread *thread, const struct cuda_call *call)
 {
     tracer_lock();
-    struct stream_point point = point_of_event(call);
+    struct stream_point point = thread->event_point = event_point(call->request.handle);
     struct stream *stream = MAP_FIND(&streams, point.stream);
     thread->wait = (struct wait){
         WAIT_STREAM,    true,           stream ? stream->context : context_find(call->context),
         point.stream,   point.sequence, stream ? count_launches(stream, point.launches) : 0,
         recorder_time()};
+    /* Only the markers can tell what such an event has waited for. */
+    if (!point.version)
+        begin(thread, (struct wait){WAIT_CONTEXT, false, thread->wait.context});
     tracer_unlock();
 }
 
@@ -143,72 +133,15 @@ static void after_sync(struct thread *thread, const struct cuda_call *call)
     wait_end(thread, call->error, true);
 }
 
+static void after_event_sync(struct thread *thread, const struct cuda_call *call)
+{
+    tracer_lock();
+    if (!event_is_still_at(call->request.handle, &thread->event_point))
+        thread->wait.through = thread->wait.is_certain ? 0 : thread->wait.through;
+    tracer_unlock();
+    after_sync(thread, call);
+}
+
 const struct handlers SYNC_CONTEXT = {before_context_sync, after_sync};
 const struct handlers SYNC_STREAM = {before_stream_sync, after_sync};
-const struct handlers SYNC_EVENT = {before_event_sync, after_sync};
-
-static void note_stream_point(struct thread *thread, const struct cuda_call *call)
-{
-    bool captured = stream_is_capturing(call->request.stream);
-    tracer_lock();
-    const struct stream *stream = captured ? NULL : stream_find(thread, call);
-    thread->event_point = stream ? (struct stream_point){stream->id, stream->last_sequence,
-                                                         stream->launches, stream->marker_queued}
-                                 : (struct stream_point){0};
-    tracer_unlock();
-}
-
-static void note_event_point(struct thread *thread, const struct cuda_call *call)
-{
-    tracer_lock();
-    thread->event_point = point_of_event(call);
-    tracer_unlock();
-}
-
-static void after_query(struct thread *thread, const struct cuda_call *call)
-{
-    if (!call->succeeded)
-        return;
-    tracer_lock();
-    struct stream *stream = MAP_FIND(&streams, thread->event_point.stream);
-    if (stream && stream->finished < thread->event_point.sequence)
-        stream_advance(stream, thread->event_point.sequence);
-    tracer_unlock();
-}
-
-static void after_recording(struct thread *thread, const struct cuda_call *call)
-{
-    tracer_lock();
-    if (call->succeeded)
-        *MAP_INSERT(&events, call->request.handle, struct stream_point) = thread->event_point;
-    tracer_unlock();
-}
-
-static void after_waiting_for_event(struct thread *thread, const struct cuda_call *call)
-{
-    struct stream_point before = thread->event_point;
-    if (!call->succeeded || !before.stream || stream_is_capturing(call->request.stream))
-        return;
-    const struct stream *stream = stream_for_and_lock(thread, call);
-    struct stream *other = MAP_FIND(&streams, before.stream);
-    struct stream_point now = point_of_event(call);
-    if (stream && other && now.stream == before.stream && now.marker == before.marker)
-        stream_note_dependency(stream, other, before.marker);
-    tracer_unlock();
-}
-
-static void before_destroying_event(struct thread *thread, const struct cuda_call *call)
-{
-    (void)thread;
-    tracer_lock();
-    struct stream_point *point = MAP_FIND(&events, call->request.handle);
-    if (point)
-        map_remove(&events, point);
-    tracer_unlock();
-}
-
-const struct handlers QUERY_STREAM = {note_stream_point, after_query};
-const struct handlers QUERY_EVENT = {note_event_point, after_query};
-const struct handlers RECORD_EVENT = {note_stream_point, after_recording};
-const struct handlers WAIT_FOR_EVENT = {note_event_point, after_waiting_for_event};
-const struct handlers DESTROY_EVENT = {.enter = before_destroying_event};
+const struct handlers SYNC_EVENT = {before_event_sync, after_event_sync};

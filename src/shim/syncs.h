@@ -1,4 +1,4 @@
-/* Calls that wait, and the events that they wait for. These take the lock themselves. */
+/* Calls that wait for the GPU. These take the lock themselves. */
 #pragma once
 
 #include "shim/call.h"
@@ -15,5 +15,4 @@ void wait_begin_perhaps(struct thread *thread, const struct cuda_call *call);
  * gets no sync event. */
 void wait_end(struct thread *thread, int error, bool always_record);
 
-extern const struct handlers SYNC_CONTEXT, SYNC_STREAM, SYNC_EVENT, QUERY_STREAM, QUERY_EVENT,
-    RECORD_EVENT, WAIT_FOR_EVENT, DESTROY_EVENT;
+extern const struct handlers SYNC_CONTEXT, SYNC_STREAM, SYNC_EVENT;

@@ -1,5 +1,7 @@
 #include "shim/thread.h"
 
+#include "base/clock.h"
+#include "shim/capture.h"
 #include "shim/door.h"
 #include "shim/recorder.h"
 #include "shim/stacks.h"
@@ -20,6 +22,7 @@ static void retire(void *unused)
     tracer_lock();
     if (tracer_state == TRACER_TRACING && self) {
         streams_thread_ended(self->id);
+        captures_thread_ended(self->id);
         free(self->missing_kernel);
         free(self->waited_for);
         free(self->fingerprints);
@@ -54,6 +57,7 @@ struct thread *thread_self(void)
     tracer_lock();
     self = MAP_INSERT(&threads, id, struct thread);
     self->id = id;
+    pthread_getcpuclockid(pthread_self(), &self->cpu_clock);
     if (is_autograd_thread())
         self->waited_for = alloc_zeroed(sizeof *self->waited_for);
     has_exit_key = has_exit_key || pthread_key_create(&exit_key, on_thread_exit) == 0;
@@ -99,6 +103,16 @@ size_t threads_blocked(bool record_them)
             record(&waiter.head);
     }
     return count;
+}
+
+uint64_t threads_cpu_time_of_others(void)
+{
+    uint64_t used = 0;
+    tracer_lock();
+    MAP_FOR_EACH (struct thread, thread, &threads)
+        used += thread == self ? 0 : clock_now(thread->cpu_clock);
+    tracer_unlock();
+    return used;
 }
 
 void threads_forget(void)

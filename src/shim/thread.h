@@ -5,6 +5,8 @@
 #include "shim/python.h"
 #include "shim/stack_memo.h"
 
+#include <time.h>
+
 /* Work between its call's entry and exit. */
 struct submission {
     struct stream *stream; /* null when there is none */
@@ -26,12 +28,15 @@ struct wait {
     struct context *context;
     uint32_t stream;
     uint64_t through, launches, start;
+    CUcontext green; /* narrows a wait for a context to this green one */
 };
 
 /* A position in a stream, as an event records it. */
 struct stream_point {
     uint32_t stream;
     uint64_t sequence, launches, marker;
+    bool is_exact;    /* the stream gets there as soon as the marker is written */
+    uint64_t version; /* of the event; 0 if the point is not to be trusted */
 };
 
 /* Reset for each call that the program makes, but not for the driver calls beneath it. */
@@ -39,6 +44,7 @@ struct current_call {
     const struct traced_api *api; /* null between calls */
     uint32_t stack;               /* 0 until it is needed */
     bool met_a_fault;
+    bool reached_driver;
     bool has_failure;
     struct cuda_call failure; /* the driver call that failed beneath it */
     char reason[256];         /* the driver's own words */
@@ -46,8 +52,10 @@ struct current_call {
 
 struct thread {
     uint32_t id;
+    clockid_t cpu_clock;
     struct current_call current;
     struct submission submission;
+    struct submission *submissions; /* of a launch on several devices */
     struct wait wait;
     struct stream_point event_point;
 
@@ -60,9 +68,7 @@ struct thread {
     uint32_t succeeded_since; /* the stack of work accepted after that error */
     uint64_t freeing;         /* the serial number of an allocation */
     CUgraphNode new_node;
-    uint32_t capture_stack; /* not 0 while this thread captures a graph */
-    CUstream captured_stream;
-    struct decoration *decoration;
+    CUcontext closing;                  /* which its call may destroy */
     struct python_snapshot *waited_for; /* only on PyTorch's autograd threads */
 
     /* Other threads read these. */
@@ -83,5 +89,8 @@ size_t threads_with_python(const void **states, size_t most);
 
 /* Needs the lock. Records a waiter event for each blocked thread if asked, and counts them. */
 size_t threads_blocked(bool record_them);
+
+/* The CPU time that the other threads which have called CUDA have used. */
+uint64_t threads_cpu_time_of_others(void);
 
 void threads_forget(void);

@@ -53,6 +53,11 @@ char *trace_file_open(const char *host)
     int error = make_folders(tracer_options.dir);
     if (!error)
         error = open_unused_name(tracer_options.dir, host);
+    const char *spare = gate_variable(SPARE_FOLDER_VARIABLE);
+    if (error == EACCES && spare && open_unused_name(spare, host) == 0)
+        error = 0;
+    if (!error && gate_exists())
+        gate_hand_over(writer.path);
     return error ? alloc_format("no trace can be written in %s: %s", tracer_options.dir,
                                 strerror(error))
                  : NULL;
@@ -62,7 +67,10 @@ char *trace_file_append(const struct event *event)
 {
     if (!writer.path)
         return NULL;
-    int error = writer.size + event_size(event) > writer.limit ? compact_trace(&writer) : 0;
+    bool is_full = writer.size + event_size(event) > writer.limit;
+    int error = is_full ? compact_trace(&writer) : 0;
+    if (is_full && !error && gate_exists())
+        gate_hand_over(writer.path);
     if (!error)
         error = trace_writer_append(&writer, event);
     if (!error)

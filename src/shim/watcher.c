@@ -1,95 +1,66 @@
 #include "shim/watcher.h"
 
+#include "base/clock.h"
 #include "base/threads.h"
+#include "shim/callbacks.h"
 #include "shim/contexts.h"
-#include "shim/door.h"
-#include "shim/exit.h"
-#include "shim/gate.h"
-#include "shim/graphs.h"
-#include "shim/live_log.h"
+#include "shim/faults.h"
+#include "shim/hangs.h"
+#include "shim/log_output.h"
 #include "shim/recorder.h"
 #include "shim/streams.h"
 #include "shim/thread.h"
+#include "shim/visit.h"
 
+#include <stdatomic.h>
 #include <unistd.h>
 
 enum {
-    INTERVAL_US = 50000
+    INTERVAL_US = 50000,
+    STEP_US = 1000,
+    STEPS_UNTIL_STUCK = 1000,
+    LEAST_CPU_NS = 2000000, /* in those steps, if it is at work */
+    GRACE_S = 10
 };
 
-/* Work without a marker behind it may have finished long ago, unless a thread still waits. */
-static bool is_known_to_be_busy(const struct context *context, bool a_thread_waits)
-{
-    MAP_FOR_EACH (struct stream, stream, &streams) {
-        bool awaits_marker = stream->marker_seen < stream->marker_queued;
-        bool has_unmarked_work = stream->slot.host && stream->finished < stream->last_sequence;
-        if (stream->context == context && (awaits_marker || (has_unmarked_work && a_thread_waits)))
-            return true;
-    }
-    return false;
-}
+static pthread_t watcher;
+static _Atomic bool is_running, may_call_cuda = true, is_calling_cuda;
+static void (*_Atomic errand)(void *);
+static void *errand_argument;
 
-static bool has_stalled(struct context *context, uint64_t now)
+/* Markers also stop at a fault. Needs the lock, and lets go of it meanwhile. */
+static void look_for_fault(struct context *context)
 {
-    if (context->dead || context->destroyed)
-        return false;
-    if (context->advances != context->advances_seen || !context->quiet_since ||
-        !is_known_to_be_busy(context, threads_blocked(false))) {
-        context->advances_seen = context->advances;
-        context->quiet_since = now;
-        context->hang_reported = false;
-    }
-    return !context->hang_reported && now - context->quiet_since >= tracer_options.hang_timeout;
-}
-
-static void report_hang(struct context *context, uint64_t now)
-{
-    struct work_list running =
-        queues_list(&recorded()->queues, &recorded()->catalog, context->id, WORK_POSSIBLY_RUNNING);
-    FOR_EACH (queued, &running.work)
-        graph_record_running_nodes(&queued->work);
-    ARRAY_FREE(&running.work);
-    threads_blocked(true);
-    long failing = live_log_count();
-    record(&(struct stall_event){EVENT_HEAD(EVENT_STALL, stall_event), context->id, now,
-                                 now - context->quiet_since}
-                .head);
-    context->hang_reported = true;
-    if (tracer_options.on_hang == ON_HANG_KILL && live_log_count() > failing) {
-        live_log_write("launchtrace: killing this process, as on-hang says\n");
-        gate_tell(GATE_KILL_JOB);
-        kill(getpid(), SIGKILL);
-    }
-}
-
-static void look_for_hangs(void)
-{
-    for (size_t i = 0; i < contexts.all.count; i++) {
-        struct context *context = contexts.all.items[i];
-        if (!has_stalled(context, recorder_time()))
-            continue;
-        /* Markers also stop at a fault. A thread that waits would have noticed one. */
-        if (!threads_blocked(false)) {
-            tracer_unlock();
-            context_check_for_fault(context);
-            tracer_lock();
-            streams_advance();
-        }
-        if (has_stalled(context, recorder_time()))
-            report_hang(context, recorder_time());
-    }
+    bool has_advanced = context->advances != context->advances_at_last_look;
+    context->advances_at_last_look = context->advances;
+    /* A thread that waits will notice a fault itself, and may hold a lock of the driver's. */
+    if (has_advanced || context->dead || context->destroyed || context->is_dying ||
+        threads_blocked(false) || !context_has_unfinished_work(context, NULL))
+        return;
+    tracer_unlock();
+    int error = context_error(context->handle);
+    if (error)
+        fault_foreseen(context, error);
+    tracer_lock();
 }
 
 static void look(void *unused)
 {
     (void)unused;
+    is_calling_cuda = true;
+    bool calls_cuda = may_call_cuda;
+    if (calls_cuda)
+        callbacks_check_they_come();
     tracer_lock();
-    if (tracer_state == TRACER_TRACING) {
+    if (tracer_state == TRACER_TRACING)
         streams_advance();
-        if (tracer_options.hang_timeout)
-            look_for_hangs();
-    }
+    for (size_t i = 0; calls_cuda && tracer_state == TRACER_TRACING && i < contexts.all.count; i++)
+        look_for_fault(contexts.all.items[i]);
+    is_calling_cuda = false;
+    if (tracer_state == TRACER_TRACING && tracer_options.hang_timeout)
+        look_for_hangs();
     tracer_unlock();
+    log_output_flush();
 }
 
 static void *watch(void *unused)
@@ -97,23 +68,60 @@ static void *watch(void *unused)
     pthread_setname_np(pthread_self(), "launchtrace");
     while (tracer_state == TRACER_TRACING) {
         usleep(INTERVAL_US);
-        through_door(look, NULL);
+        void (*job)(void *) = errand;
+        through_door(job ? job : look, job ? errand_argument : NULL);
+        if (job)
+            errand = NULL;
     }
+    is_running = false;
     return unused;
 }
 
 void watcher_start(void)
 {
-    static bool started;
-    if (started)
+    static _Atomic bool was_started;
+    if (atomic_exchange(&was_started, true))
         return;
-    started = true;
-    pthread_t thread;
-    if (start_quiet_thread(&thread, watch, NULL)) {
-        pthread_detach(thread);
+    if (start_quiet_thread(&watcher, watch, NULL)) {
+        pthread_detach(watcher);
+        is_running = true;
     } else if (tracer_options.hang_timeout) {
         tracer_lock();
         record_not_traced("hangs cannot be watched, because no thread could be started", NULL);
         tracer_unlock();
     }
+}
+
+bool watcher_is_running(void)
+{
+    return is_running && tracer_state == TRACER_TRACING;
+}
+
+void watcher_leave_cuda_alone(void)
+{
+    may_call_cuda = false;
+    for (int step = 0; is_calling_cuda && step < STEPS_UNTIL_STUCK; step++)
+        usleep(STEP_US);
+}
+
+/* A thread that waits for a lock uses next to no CPU time. */
+bool watcher_do(void (*job)(void *), void *argument)
+{
+    clockid_t cpu_clock;
+    if (pthread_getcpuclockid(watcher, &cpu_clock) != 0)
+        return false;
+    errand_argument = argument;
+    errand = job;
+    uint64_t deadline = recorder_time() + tracer_options.exit_wait + GRACE_S * UINT64_C(1000000000);
+    uint64_t used = clock_now(cpu_clock);
+    for (int step = 1; errand && recorder_time() < deadline; step++) {
+        usleep(STEP_US);
+        if (step % STEPS_UNTIL_STUCK)
+            continue;
+        uint64_t before = used;
+        used = clock_now(cpu_clock);
+        if (used - before < LEAST_CPU_NS)
+            break;
+    }
+    return !errand;
 }

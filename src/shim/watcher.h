@@ -1,5 +1,16 @@
-/* A thread that copies the markers into the trace at intervals, and looks for hangs. */
+/* The tracer's own thread. At intervals it copies the markers into the trace, and looks for faults
+ * that no call has met, for hangs, and for callbacks that have stopped. */
 #pragma once
 
-/* Starts it once. Needs the set-up lock. */
+#include <stdbool.h>
+
+/* Starts it once. */
 void watcher_start(void);
+bool watcher_is_running(void);
+
+/* Before CUDA shuts down. It waits briefly for a call that is under way. */
+void watcher_leave_cuda_alone(void);
+
+/* Has it run the job through the door. Returns false if it gets stuck. This takes no lock and does
+ * not allocate. */
+bool watcher_do(void (*job)(void *), void *argument);

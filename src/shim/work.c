@@ -3,16 +3,19 @@
 #include "shim/arguments.h"
 #include "shim/capture.h"
 #include "shim/contexts.h"
-#include "shim/door.h"
+#include "shim/decode.h"
+#include "shim/doubt.h"
 #include "shim/driver.h"
 #include "shim/exit.h"
 #include "shim/faults.h"
+#include "shim/gpu_events.h"
 #include "shim/graphs.h"
 #include "shim/kernels.h"
 #include "shim/recorder.h"
 #include "shim/streams.h"
 #include "shim/syncs.h"
 #include "shim/thread.h"
+#include "shim/visit.h"
 #include "trace/errors.h"
 
 #include <string.h>
@@ -25,7 +28,7 @@ enum {
     PROGRESS_INTERVAL = 4096, /* bounds the work that the rules keep in memory */
 };
 
-static uint64_t last_sequence, last_launch_number;
+static uint64_t last_launch_number;
 static bool launches_block;
 static ARRAY(uint8_t) site_runs; /* by site, up to PROVEN_AFTER */
 
@@ -33,11 +36,6 @@ void work_start(void)
 {
     const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
     launches_block = blocking && strcmp(blocking, "1") == 0;
-}
-
-uint64_t work_last_sequence(void)
-{
-    return last_sequence;
 }
 
 uint64_t work_next_launch_number(void)
@@ -51,23 +49,46 @@ struct site work_site(const struct request *request, uint32_t kernel, uint32_t s
                          stack,         request->block, request->cluster};
 }
 
+/* A call that waits is a suspect for the fault that it returns, unless the fault came first. Its
+ * own stream's markers show that, but not the other streams'. */
+static void rule_out_earlier_fault(struct thread *thread, const struct cuda_call *call)
+{
+    tracer_lock();
+    const struct stream *stream = stream_find(thread, call);
+    const struct context *context = context_find(stream_context_of(call));
+    bool is_possible = context && !context->dead && context_has_unfinished_work(context, stream);
+    tracer_unlock();
+    int error = is_possible ? context_error(context->handle) : 0;
+    if (error)
+        fault_noticed(thread, context->handle, error, WITNESS_CALL);
+}
+
 static void before_submitting(struct thread *thread, const struct cuda_call *call)
 {
-    bool captured = stream_is_capturing(call->request.stream);
+    const struct request *request = &call->request;
+    if (request->work == WORK_UNKNOWN)
+        doubt_model();
+    if (request->waiting)
+        rule_out_earlier_fault(thread, call);
+    bool captured = stream_is_capturing(request->stream);
     struct stream *stream = stream_for_and_lock(thread, call);
     thread->submission = (struct submission){stream, .captured = captured};
     if (stream) {
-        if (!captured)
+        if (!captured) {
             stream_note_implicit_order(stream);
+            stream_want_fence(stream);
+        }
         stream->calls++;
+        for (size_t i = 0; i < COUNT_OF(request->events) && request->events[i]; i++)
+            event_record_begins(request->events[i]);
         bool keeps_overlap =
-            (call->request.flags & SITE_OVERLAPS) && stream->unmarked < LONGEST_UNMARKED_CHAIN;
+            (request->flags & SITE_OVERLAPS) && stream->unmarked < LONGEST_UNMARKED_CHAIN;
         if (stream->marker_queued < stream->marker_wanted && !captured && !keeps_overlap)
             marker_queue(stream);
         thread->submission.behind = stream->marker_queued;
     }
     tracer_unlock();
-    if (call->request.waiting && stream)
+    if (request->waiting && stream)
         wait_begin_for_copy(thread, call);
 }
 
@@ -98,7 +119,8 @@ static bool may_go_unmarked(const struct stream *stream, uint32_t site)
 static void enqueue(struct thread *thread, struct work_event *work, bool is_launch)
 {
     struct stream *stream = thread->submission.stream;
-    work->sequence = stream->last_sequence = stream->context->last_work = ++last_sequence;
+    /* A context that has died may still accept work, which will never start. */
+    work->sequence = stream->context->dead ? 0 : stream_take_sequence(stream);
     work->behind = thread->submission.behind;
     stream->unmarked++;
     if (is_launch) {
@@ -113,9 +135,10 @@ static void enqueue(struct thread *thread, struct work_event *work, bool is_laun
 
 static void note_escape(const struct thread *thread, const struct work_event *work)
 {
-    if (thread->capture_stack && captures_are_active())
+    uint32_t capture_stack = capture_begun_by(thread);
+    if (capture_stack)
         record(&(struct capture_escape_event){
-            EVENT_HEAD(EVENT_CAPTURE_ESCAPE, capture_escape_event), thread->capture_stack, *work}
+            EVENT_HEAD(EVENT_CAPTURE_ESCAPE, capture_escape_event), capture_stack, *work}
                     .head);
 }
 
@@ -136,7 +159,7 @@ static bool accept_and_lock(struct thread *thread, const struct cuda_call *call)
         work.grid = request->grid;
         work.shared_bytes = (uint32_t)request->amount;
     } else if (request->work == WORK_GRAPH) {
-        site.kernel = graph_launched(request->handle, &work.replay);
+        site.kernel = graph_launched(request->handle, stream->context, &work.replay);
     }
     site.flags |= thread->submission.captured ? SITE_CAPTURED : 0;
     work.site = record_site(&site);
@@ -186,12 +209,21 @@ static bool blocks(const struct cuda_call *call)
            (call->request.work == WORK_LAUNCH || call->request.work == WORK_GRAPH);
 }
 
+/* For a call that has failed. One that waits can meet the fault of its own work. */
+static bool may_have_run(const struct cuda_call *call, const struct stream *stream)
+{
+    return error_kills_context(call->error) && !stream->context->dead &&
+           (blocks(call) || call->request.waiting || call->request.work == WORK_UNKNOWN);
+}
+
 static uint32_t witness_for(const struct thread *thread, const struct cuda_call *call)
 {
     if (blocks(call))
         return WITNESS_LAUNCH_WAIT;
     bool had_nothing_ahead = marker_read(thread->submission.stream) >= thread->submission.behind;
-    return call->request.waiting && had_nothing_ahead ? WITNESS_RUNNING_COPY : WITNESS_CALL;
+    return (call->request.waiting || call->request.work == WORK_UNKNOWN) && had_nothing_ahead
+               ? WITNESS_RUNNING_COPY
+               : WITNESS_CALL;
 }
 
 static void note_unfollowed_work(void)
@@ -208,17 +240,17 @@ static void after_submitting(struct thread *thread, const struct cuda_call *call
 {
     struct stream *stream = thread->submission.stream;
     if (!stream) {
-        if (call->succeeded)
+        if (call->succeeded && call->request.work != WORK_UNKNOWN)
             note_unfollowed_work();
         return;
     }
-    bool ran = call->succeeded ||
-               (error_kills_context(call->error) && blocks(call) && !stream->context->dead);
     bool may_wait = false;
-    if (ran && call->request.waiting != WAITS)
+    if (call->succeeded ? call->request.waiting != WAITS : may_have_run(call, stream))
         may_wait = accept_and_lock(thread, call);
     else
         tracer_lock();
+    for (size_t i = 0; i < COUNT_OF(call->request.events) && call->request.events[i]; i++)
+        event_record_ends(call->request.events[i]);
 
     int error = call->error;
     uint32_t witness = error ? witness_for(thread, call) : WITNESS_LAUNCH_WAIT;
@@ -236,3 +268,43 @@ static void after_submitting(struct thread *thread, const struct cuda_call *call
 }
 
 const struct handlers SUBMIT_WORK = {before_submitting, after_submitting};
+
+void work_note_unknown(struct thread *thread, const struct cuda_call *call)
+{
+    struct cuda_call unknown = *call;
+    decode_unknown(call, &unknown.request);
+    before_submitting(thread, &unknown);
+    after_submitting(thread, &unknown);
+}
+
+static struct cuda_call part_of(const struct cuda_call *call, unsigned index)
+{
+    struct cuda_call part = *call;
+    part.symbol = NULL;
+    decode_launch_on_device(&call->request.launches[index], &part.request);
+    return part;
+}
+
+static void before_submitting_on_devices(struct thread *thread, const struct cuda_call *call)
+{
+    thread->submissions = alloc_zeroed(call->request.launch_count * sizeof *thread->submissions);
+    for (unsigned i = 0; i < call->request.launch_count; i++) {
+        struct cuda_call part = part_of(call, i);
+        before_submitting(thread, &part);
+        thread->submissions[i] = thread->submission;
+    }
+}
+
+static void after_submitting_on_devices(struct thread *thread, const struct cuda_call *call)
+{
+    for (unsigned i = 0; thread->submissions && i < call->request.launch_count; i++) {
+        struct cuda_call part = part_of(call, i);
+        thread->submission = thread->submissions[i];
+        after_submitting(thread, &part);
+    }
+    free(thread->submissions);
+    thread->submissions = NULL;
+}
+
+const struct handlers SUBMIT_ON_DEVICES = {before_submitting_on_devices,
+                                           after_submitting_on_devices};

@@ -46,6 +46,11 @@ const struct context_event *catalog_context_of(const struct catalog *catalog, ui
     return catalog_context(catalog, catalog_stream(catalog, stream)->context);
 }
 
+bool stream_is_known(const struct catalog *catalog, const struct work_event *work)
+{
+    return work->stream && catalog_stream(catalog, work->stream)->kind != STREAM_UNKNOWN;
+}
+
 uint32_t catalog_kernel_of(const struct catalog *catalog, const struct work_event *work)
 {
     const struct site *site = catalog_site(catalog, work->site);

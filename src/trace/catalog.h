@@ -73,6 +73,8 @@ const char *catalog_function(const struct catalog *catalog, uint32_t stack);
 
 const struct context_event *catalog_context_of(const struct catalog *catalog, uint32_t stream);
 
+bool stream_is_known(const struct catalog *catalog, const struct work_event *work);
+
 /* 0 unless the work is a launch. */
 uint32_t catalog_kernel_of(const struct catalog *catalog, const struct work_event *work);
 

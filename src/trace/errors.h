@@ -16,6 +16,7 @@ enum error_code {
     ERROR_OUT_OF_RESOURCES = 701,
     ERROR_ASSERT = 710,
     ERROR_HARDWARE_STACK = 714,
+    ERROR_EXTERNAL_DEVICE = 911, /* kills the context only at times */
 };
 
 enum error_class {

@@ -52,6 +52,8 @@ enum event_type {
     EVENT_FINDING,
     EVENT_FINDING_LAUNCH,
     EVENT_FINDING_TEXT,
+    EVENT_FAULT_SIGN,
+    EVENT_BLIND_SPOT,
     EVENT_TYPE_END,
 };
 
@@ -98,8 +100,8 @@ struct call {
 /* ---- Definitions ---- */
 
 enum process_flag {
-    PROCESS_FEW_MARKERS = 1, /* off or sparse */
-    PROCESS_UNDER_MPS = 2,
+    PROCESS_FEW_MARKERS = 1,   /* off or sparse */
+    PROCESS_UNDER_MPS = 2,     /* only in format 1 */
     PROCESS_COUNTS_PRINTF = 4, /* the driver's printing can be watched */
 };
 
@@ -121,7 +123,8 @@ struct string_event {
 };
 EVENT_SIZE_IS(string_event, 8);
 
-/* A word of the command line, a label, a device assert's message or a remark. */
+/* A word of the command line, a label, a device assert's message, a remark, or a blind spot: the
+ * reason why some calls cannot be seen. */
 struct text_event {
     struct event head;
     uint32_t text; /* string */
@@ -176,6 +179,7 @@ enum kernel_flag {
     KERNEL_PRINTS = 1,
     KERNEL_MAY_RECURSE = 2,
     KERNEL_TRIGGERS_EARLY = 4, /* lets a dependent launch start before it ends */
+    KERNEL_LAUNCHES = 8,       /* launches kernels or graphs itself */
 };
 
 struct kernel_event {
@@ -185,6 +189,11 @@ struct kernel_event {
     uint32_t flags;
 };
 EVENT_SIZE_IS(kernel_event, 16);
+
+enum context_flag {
+    CONTEXT_UNDER_MPS = 1,
+    CONTEXT_READS_HOST_MEMORY = 2, /* its kernels may use ordinary host memory */
+};
 
 /* A limit that could not be read is 0. */
 struct context_event {
@@ -198,7 +207,7 @@ struct context_event {
     uint32_t max_threads_per_block, registers_per_block;
     uint32_t shared_per_block, shared_opt_in;
     uint32_t multiprocessors;
-    uint32_t reserved;
+    uint32_t flags;
 };
 EVENT_SIZE_IS(context_event, 72);
 
@@ -206,7 +215,8 @@ enum stream_kind {
     STREAM_DEFAULT = 1,
     STREAM_PER_THREAD,
     STREAM_BLOCKING,
-    STREAM_NON_BLOCKING
+    STREAM_NON_BLOCKING,
+    STREAM_UNKNOWN, /* stands for any of the context's streams */
 };
 
 struct stream_event {
@@ -221,13 +231,23 @@ enum work_kind {
     WORK_LAUNCH = 1,
     WORK_GRAPH,
     WORK_COPY,
-    WORK_MEMSET
+    WORK_MEMSET,
+    WORK_OPERATION,     /* anything else that touches memory, such as a prefetch or a value wait */
+    WORK_HOST_FUNCTION, /* or a stream callback */
+    WORK_WAIT,          /* for something outside the process */
+    WORK_UNKNOWN,       /* a call or graph node whose effect is not known */
 };
+
+static inline bool work_can_fault(uint32_t kind)
+{
+    return kind != WORK_HOST_FUNCTION && kind != WORK_WAIT;
+}
 
 enum site_flag {
     SITE_CAPTURED = 1, /* went into a graph, and did not run */
     SITE_COOPERATIVE = 2,
-    SITE_OVERLAPS = 4, /* a programmatic dependent launch */
+    SITE_OVERLAPS = 4,  /* a programmatic dependent launch */
+    SITE_NODE_CALL = 8, /* a call that adds or changes a graph node, and has no stream */
 };
 
 /* What stays the same when one line of code runs again. */
@@ -248,12 +268,13 @@ EVENT_SIZE_IS(site_event, 48);
 
 /* ---- Work on the GPU ---- */
 
-/* A launch, graph launch, copy or memset that CUDA accepted. */
+/* Work that CUDA accepted. */
 struct work_event {
     struct event head;
     uint32_t thread;
     uint64_t time;
-    uint64_t sequence; /* counts all work, in the order in which the calls returned */
+    uint64_t sequence; /* counts all work, in the order in which the calls returned; 0 if it cannot
+                          run */
     uint64_t number;   /* counts launches and graph launches; otherwise 0 */
     uint64_t behind;   /* the stream's last marker that was queued before this call began */
     uint32_t site;
@@ -275,7 +296,7 @@ struct kernel_limits {
     int32_t needs_cluster;
 };
 
-/* A launch that CUDA refused. */
+/* A launch or graph node that CUDA refused. */
 struct refusal_event {
     struct event head;
     int32_t error;
@@ -339,6 +360,17 @@ struct fault_event {
     uint64_t stack_limit; /* bytes a thread; 0 if unknown */
 };
 EVENT_SIZE_IS(fault_event, 40);
+
+/* A context has died, and the process may die too before a fault event is written. The evidence
+ * that follows replaces any from before. */
+struct fault_sign_event {
+    struct event head;
+    int32_t error;
+    uint64_t time;
+    uint32_t context;         /* 0 if unknown */
+    uint32_t calls_under_way; /* which are submitting work that the trace does not have yet */
+};
+EVENT_SIZE_IS(fault_sign_event, 24);
 
 /* A thread that is inside a CUDA call. These come just before a stall event. */
 struct waiter_event {
@@ -451,7 +483,7 @@ struct pointer_facts {
     uint32_t freed_stack;
 };
 
-/* One argument of a suspect. These come just before a fault event, and at no other time. */
+/* One argument of a suspect. These come only once a context has died. */
 struct argument_event {
     struct event head;
     uint32_t index;
@@ -472,6 +504,7 @@ enum api_family {
     API_ORDERING, /* recording or waiting for an event, and syncs */
     API_GRAPH,
     API_OTHER, /* never a finding by itself, but its error can be read late */
+    API_NODE,  /* reported as a refusal */
 };
 
 enum copy_direction {
@@ -538,8 +571,8 @@ struct not_traced_event {
     struct event head;
     uint32_t reason; /* string */
     uint64_t time;
-    uint32_t help; /* string */
-    uint32_t reserved;
+    uint32_t help;        /* string */
+    uint32_t provisional; /* a later no-driver event, even one without a problem, withdraws it */
 };
 EVENT_SIZE_IS(not_traced_event, 24);
 

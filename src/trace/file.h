@@ -7,7 +7,7 @@
 #define TRACE_SUFFIX ".ltrace"
 
 enum {
-    TRACE_VERSION = 1
+    TRACE_VERSION = 2
 };
 
 enum trace_flag {

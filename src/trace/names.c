@@ -1,8 +1,9 @@
 #include "trace/names.h"
 
-#include "base/alloc.h"
+#include "base/array.h"
 #include "base/text.h"
 #include "base/threads.h"
+#include "trace/events.h"
 
 #include <fnmatch.h>
 #include <libiberty/demangle.h>
@@ -121,4 +122,15 @@ bool name_matches(const char *glob, const char *mangled)
         free(forms[i]);
     }
     return matches;
+}
+
+const char *work_noun(unsigned kind)
+{
+    static const char *const NOUNS[] = {
+        [WORK_LAUNCH] = "launch",       [WORK_GRAPH] = "graph launch",
+        [WORK_COPY] = "copy",           [WORK_MEMSET] = "memset",
+        [WORK_OPERATION] = "operation", [WORK_HOST_FUNCTION] = "host function",
+        [WORK_WAIT] = "wait",
+    };
+    return kind && kind < COUNT_OF(NOUNS) ? NOUNS[kind] : "unknown work";
 }

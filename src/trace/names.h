@@ -18,3 +18,6 @@ char *name_identifier(const char *demangled);
 
 /* Whether the glob matches the name in any of the forms above, or mangled, in any letter case. */
 bool name_matches(const char *glob, const char *mangled);
+
+/* "copy" for WORK_COPY. Not to be freed. */
+const char *work_noun(unsigned kind);

@@ -91,6 +91,10 @@ static const struct event_schema SCHEMAS[EVENT_TYPE_END] = {
     [EVENT_FINDING] = {"finding", sizeof(struct finding_event), NULL},
     [EVENT_FINDING_LAUNCH] = {"finding-launch", sizeof(struct finding_launch_event), NULL},
     [EVENT_FINDING_TEXT] = {"finding-text", sizeof(struct finding_text_event) + EVENT_WORD, NULL},
+    [EVENT_FAULT_SIGN] = {"fault-sign", sizeof(struct fault_sign_event), FIELDS(
+        FIELD(fault_sign_event, error, ERROR), TIME(fault_sign_event),
+        FIELD(fault_sign_event, context, U32))},
+    [EVENT_BLIND_SPOT] = {"blind-spot", sizeof(struct text_event), TEXT_FIELDS},
 };
 /* clang-format on */
 

@@ -26,11 +26,13 @@ def test_the_preload_needs_libc_alone_and_exports_little(product):
     assert exports(product.shim) == {
         "__asan_default_options",
         "__gmon_start__",
+        "dlsym",
+        "launchtrace_link_v2",
         *(f"cupti{name}" for name in [*cupti.split(), "GetCallbackState", "Finalize"]),
-        *(f"launchtrace_{name}_v1" for name in ("link", "label", "findings", "wait", "describe")),
+        *(f"launchtrace_{name}_v1" for name in ("label", "findings", "wait", "describe")),
     }
     tracer = exports(product.shim.resolve().with_name("liblaunchtrace.so"))
-    assert {name for name in tracer if not name.startswith("__odr_asan")} == {"InitializeInjection"}
+    assert {name for name in tracer if not name.startswith("__odr_asan")} == {"InitializeInjection", "InitializeInjectionNvtx2"}
 
 
 @pytest.mark.parametrize(

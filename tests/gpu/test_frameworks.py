@@ -26,6 +26,7 @@ def case(name, modules, *details):
         case("cupy_grid", "cupy", "launch-rejected", {}),
         case("numba_print", "numba cupy", "printf-unflushed", {"exit_wait_s": 60}),
         case("graph_replay", "torch", "kernel-fault", {"markers": "all"}),
+        case("decode_loop", "torch", "kernel-fault", {"markers": "all"}),
         case("backward", "torch", "kernel-fault", {}),
     ],
 )
@@ -63,6 +64,17 @@ def test_no_false_alarm_and_the_same_results(product, name):
     assert sorted(gated.stdout.split()) == sorted(native.stdout.split())
 
 
+def launches_by_step(traced):
+    steps, counting = [], False
+    for event in traced.events("label", "launch"):
+        if event["event"] == "label":
+            counting = event["text"] == "step"
+            steps += [0] * counting
+        elif counting:
+            steps[-1] += 1
+    return steps
+
+
 @pytest.mark.parametrize("teardown", [case("0", "torch"), case("1", "torch")])
 def test_the_profiler_and_the_tracer_see_the_same_kernels(product, teardown):
     product.variables["TEARDOWN_CUPTI"] = teardown
@@ -71,16 +83,18 @@ def test_the_profiler_and_the_tracer_see_the_same_kernels(product, teardown):
     first, second = map(json.loads, traced.stdout.splitlines())
     native = product.native(sys.executable, HEALTHY, "profiled")
     assert first == second == json.loads(native.stdout.splitlines()[0])
+    assert launches_by_step(traced) == [len(first)] * 5
 
-    steps, counting = [], False
-    for event in traced.events("label", "launch"):
-        if event["event"] == "label":
-            counting = event["text"] == "step"
-            steps += [0] * counting
-        elif counting:
-            steps[-1] += 1
-    print(steps)
-    assert steps == [len(first)] * 5
+
+@pytest.mark.parametrize("name", [case("proton", "torch triton"), case("jax_profiler", "jax")])
+def test_a_profiler_that_looks_cupti_up_sees_what_it_does_untraced(product, name):
+    traced = product.traced(sys.executable, HEALTHY, name)
+    assert (traced.status, traced.findings) == (0, []), traced.stderr
+    kernels = json.loads(traced.stdout)
+    print(kernels)
+    assert kernels == json.loads(product.native(sys.executable, HEALTHY, name).stdout)
+    assert kernels
+    assert launches_by_step(traced) == [len(kernels)] * 3
 
 
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")

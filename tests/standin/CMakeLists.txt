@@ -1,14 +1,31 @@
 set(CMAKE_C_VISIBILITY_PRESET default)
 
-add_library(standin_driver SHARED driver.c)
+add_library(standin_driver SHARED gpu.c contexts.c streams.c memory.c kernels.c graphs.c)
 set_target_properties(standin_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
-# The real driver imports plain vfprintf.
-target_compile_options(standin_driver PRIVATE -U_FORTIFY_SOURCE)
+# The real driver imports plain vfprintf. Without a PLT, the tracer must look for it further.
+target_compile_options(standin_driver PRIVATE -U_FORTIFY_SOURCE PUBLIC -Wno-unused-parameter)
+set_source_files_properties(gpu.c PROPERTIES COMPILE_OPTIONS -fno-plt)
+target_compile_definitions(standin_driver PUBLIC CUDA_ENABLE_DEPRECATED)
 target_link_libraries(standin_driver PUBLIC settings sanitizers cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
 
-add_library(standin_cupti SHARED cupti.c)
-set_target_properties(standin_cupti PROPERTIES OUTPUT_NAME cupti SOVERSION 13)
-target_link_libraries(standin_cupti PRIVATE standin_driver)
+foreach(domain driver runtime)
+  file(STRINGS ${CUPTI_INCLUDE}/cupti_${domain}_cbid.h lines REGEX "TRACE_CBID_[_c].*=")
+  list(TRANSFORM lines REPLACE ".*TRACE_CBID_([A-Za-z0-9_]+) *= *([0-9]+).*" "NAME(\\2, \\1)")
+  list(JOIN lines "\n" lines)
+  file(CONFIGURE OUTPUT ${domain}_names.inc CONTENT "${lines}\n")
+endforeach()
+
+function(add_standin_cupti target major version folder)
+  add_library(${target} SHARED cupti.c)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME cupti SOVERSION ${major}
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
+  target_compile_definitions(${target} PRIVATE STANDIN_CUPTI_VERSION=${version})
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_options(${target} PRIVATE -Wl,-Bsymbolic)
+  target_link_libraries(${target} PRIVATE standin_driver)
+endfunction()
+add_standin_cupti(standin_cupti 13 130001 .)
+add_standin_cupti(standin_old_cupti 12 28 old)
 
 add_library(standin_runtime SHARED runtime.c)
 set_target_properties(standin_runtime PROPERTIES OUTPUT_NAME cudart-standin)

@@ -3,26 +3,37 @@
 
 enum {
     DOMAINS = 8,
-    IDS = 1024
+    IDS = STANDIN_IDS
 };
 
 static _Atomic(CUpti_CallbackFunc) subscribed;
 static void *subscribed_data;
 static _Atomic bool enabled[DOMAINS][IDS];
 
-#define DRIVER(name) [CUPTI_DRIVER_TRACE_CBID_##name] = #name
-#define RUNTIME(name) [CUPTI_RUNTIME_TRACE_CBID_##name] = #name
+#define NAME(id, name) [id] = #name,
 
+/* clang-format off */
 static const char *const NAMES[DOMAINS][IDS] = {
-    [CUPTI_CB_DOMAIN_DRIVER_API] = {DRIVER(cuLaunchKernel), DRIVER(cuCtxSynchronize),
-                                    DRIVER(cuCtxDestroy_v2), DRIVER(cuMemAlloc_v2),
-                                    DRIVER(cuMemFree_v2)},
-    [CUPTI_CB_DOMAIN_RUNTIME_API] = {RUNTIME(cudaLaunchKernel_v7000),
-                                     RUNTIME(cudaDeviceSynchronize_v3020),
-                                     RUNTIME(cudaMalloc_v3020), RUNTIME(cudaFree_v3020),
-                                     RUNTIME(cudaGetLastError_v3020),
-                                     RUNTIME(cudaDeviceReset_v3020)},
+    [CUPTI_CB_DOMAIN_DRIVER_API] = {
+#include "driver_names.inc"
+        NAME(ID_RECAPTURE, cuStreamBeginRecaptureToGraph)
+        NAME(ID_BEGIN_CIG, cuStreamBeginCaptureToCig)
+        NAME(ID_END_CIG, cuStreamEndCaptureToCig)
+        NAME(ID_FUTURE_CALL, cuFutureCall)
+    },
+    [CUPTI_CB_DOMAIN_RUNTIME_API] = {
+#include "runtime_names.inc"
+        NAME(ID_FUTURE_CALL, cudaFutureCall_v14000)
+    },
 };
+/* clang-format on */
+
+static bool attach(void)
+{
+    if (!standin_attached)
+        standin_attached = (void *)&subscribed;
+    return standin_attached == (void *)&subscribed;
+}
 
 static void deliver(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
@@ -32,14 +43,16 @@ static void deliver(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void
 
 CUptiResult cuptiGetVersion(uint32_t *version)
 {
-    *version = CUPTI_API_VERSION;
+    *version = STANDIN_CUPTI_VERSION;
     return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
                            void *userdata)
 {
-    if (subscribed || standin_has("cupti-taken"))
+    if (standin_has("cupti-needs-device"))
+        return CUPTI_ERROR_NOT_INITIALIZED;
+    if (subscribed || standin_has("cupti-taken") || !attach())
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     subscribed_data = userdata;
     subscribed = callback;
@@ -58,7 +71,47 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber)
 
 CUptiResult cuptiFinalize(void)
 {
-    standin_hook = NULL;
+    if (standin_attached == (void *)&subscribed) {
+        standin_hook = NULL;
+        subscribed = NULL;
+        standin_attached = standin_has("cupti-holds-on") ? standin_attached : NULL;
+    }
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
+{
+    (void)kind;
+    return attach() ? CUPTI_SUCCESS : CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+}
+
+/* As in CUPTI 13.5, it takes only the subscriber's own handle. */
+CUptiResult cuptiActivityEnable_v2(CUpti_SubscriberHandle subscriber, int kind, void *settings);
+CUptiResult cuptiActivityEnable_v2(CUpti_SubscriberHandle subscriber, int kind, void *settings)
+{
+    return subscriber == (CUpti_SubscriberHandle)&subscribed ? CUPTI_SUCCESS
+                                                             : CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandle subscriber,
+                              CUpti_CallbackDomain domain)
+{
+    for (int id = 0; id < IDS; id++)
+        enabled[domain][id] = enable;
+    return subscriber ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+CUptiResult cuptiEnableAllDomains(uint32_t enable, CUpti_SubscriberHandle subscriber)
+{
+    for (int domain = 1; domain < DOMAINS; domain++)
+        cuptiEnableDomain(enable, subscriber, domain);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetCallbackState(uint32_t *enable, CUpti_SubscriberHandle subscriber,
+                                  CUpti_CallbackDomain domain, CUpti_CallbackId cbid)
+{
+    *enable = subscriber && enabled[domain][cbid];
     return CUPTI_SUCCESS;
 }
 
@@ -67,6 +120,11 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscrib
 {
     if (subscriber != (CUpti_SubscriberHandle)&subscribed || cbid >= IDS)
         return CUPTI_ERROR_INVALID_PARAMETER;
+    /* As a CUPTI that is newer than the driver does. */
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && cbid == CUPTI_DRIVER_TRACE_CBID_cuMulticastCreate)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    if (standin_has("cupti-refuses") && cbid == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx)
+        return CUPTI_ERROR_UNKNOWN;
     enabled[domain][cbid] = enable;
     return CUPTI_SUCCESS;
 }

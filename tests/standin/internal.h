@@ -6,7 +6,20 @@
 
 bool standin_has(const char *word);
 CUfunction standin_kernel(const char *name);
-CUcontext standin_context(void);
+void standin_use_primary_context(void);
+CUresult standin_launch_unseen(const char *kernel);
+
+/* Calls of CUDA releases after the headers that this is built with, and of none so far. */
+enum {
+    ID_RECAPTURE = 1000,
+    ID_BEGIN_CIG,
+    ID_END_CIG,
+    ID_FUTURE_CALL,
+    STANDIN_IDS = 1024
+};
+
+/* The copy of CUPTI that is attached, if any. */
+extern void *_Atomic standin_attached;
 
 /* The driver tells CUPTI of each call through this, once CUPTI has set it. */
 extern void (*_Atomic standin_hook)(CUpti_CallbackDomain domain, CUpti_CallbackId id,

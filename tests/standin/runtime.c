@@ -22,6 +22,8 @@ static int start(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, initialise);
+    if (!start_error)
+        standin_use_primary_context();
     return start_error;
 }
 
@@ -77,6 +79,13 @@ int release(void *pointer)
     RUNTIME(cudaFree_v3020, NULL, NULL, keep((int)cuMemFree((CUdeviceptr)pointer)));
 }
 
+int future_call(const char *kernel)
+{
+    if (start())
+        return start();
+    TRACED(CUPTI_CB_DOMAIN_RUNTIME_API, ID_FUTURE_CALL, NULL, NULL, standin_launch_unseen(kernel));
+}
+
 int last_error(void)
 {
     int error = pending_error;
@@ -86,5 +95,5 @@ int last_error(void)
 
 int reset(void)
 {
-    RUNTIME(cudaDeviceReset_v3020, NULL, NULL, cuCtxDestroy(standin_context()));
+    RUNTIME(cudaDeviceReset_v3020, NULL, NULL, cuDevicePrimaryCtxReset(0));
 }

@@ -2,14 +2,17 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/family.h"
 #include "launchtrace/commands.h"
 #include "shim/link.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,10 +20,10 @@ enum {
     CANNOT_EXECUTE = 126,
     NOT_FOUND = 127,
     BY_SIGNAL = 128,
-    DEEPEST_FAMILY = 1000
+    DEEPEST_FAMILY = 1000,
+    TICK_MS = 20
 };
 
-#define TICK_NS 20000000
 #define LINGERING_NS UINT64_C(2000000000)
 
 static const int FORWARDED[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
@@ -76,19 +79,6 @@ static pid_t start(struct job *job)
     return 0;
 }
 
-static pid_t parent_of(pid_t process)
-{
-    char path[64], line[512] = "";
-    snprintf(path, sizeof path, "/proc/%d/stat", process);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return 0;
-    /* The line is "PID (NAME) STATE PARENT ...", and the name may hold anything. */
-    const char *name_end = fread(line, 1, sizeof line - 1, file) ? strrchr(line, ')') : NULL;
-    fclose(file);
-    return name_end ? (pid_t)strtol(name_end + strlen(") S"), NULL, 10) : 0;
-}
-
 bool job_has_descendant(pid_t process)
 {
     for (int depth = 0; process > 1 && depth < DEEPEST_FAMILY; depth++)
@@ -97,16 +87,26 @@ bool job_has_descendant(pid_t process)
     return false;
 }
 
-static void signal_descendants(int number)
+void job_visit_descendants(void (*visit)(pid_t process, void *data), void *data)
 {
     DIR *processes = opendir("/proc");
     for (const struct dirent *entry; processes && (entry = readdir(processes));) {
         pid_t process = (pid_t)strtol(entry->d_name, NULL, 10);
         if (job_has_descendant(process))
-            kill(process, number);
+            visit(process, data);
     }
     if (processes)
         closedir(processes);
+}
+
+static void send_signal(pid_t process, void *number)
+{
+    kill(process, *(int *)number);
+}
+
+static void signal_descendants(int number)
+{
+    job_visit_descendants(send_signal, &number);
 }
 
 static bool asks_to_end(int number)
@@ -159,6 +159,19 @@ static bool reap(struct job *job, pid_t *command)
     return true;
 }
 
+/* Without a descriptor for signals, it looks for them at every tick. */
+static void wait_for_news(struct job *job, int signals, bool is_timing)
+{
+    struct pollfd sources[] = {{signals, POLLIN, 0},
+                               {job->members ? job->members->listener : -1, POLLIN, 0}};
+    poll(sources, COUNT_OF(sources), is_timing || signals < 0 ? TICK_MS : -1);
+    if (sources[1].revents) {
+        members_serve(job->members);
+        job->lost_a_trace |= job->members->lost_a_trace;
+        job->killed_for_hang |= job->members->asks_for_kill;
+    }
+}
+
 void job_run(struct job *job)
 {
     take_over_signals();
@@ -166,10 +179,11 @@ void job_run(struct job *job)
     uint64_t command_seen = now(), uninterrupted = now();
     bool told_of_lingering = false;
     siginfo_t signal;
+    int signals = signalfd(-1, &handled, SFD_CLOEXEC);
     while (reap(job, &command) && (command || now() - command_seen < job->patience)) {
         bool is_timing = !command || job->has_served || job->interruption || job->killed_for_hang;
-        if (sigtimedwait(&handled, &signal, is_timing ? &(struct timespec){0, TICK_NS} : NULL) >
-            0) {
+        wait_for_news(job, signals, is_timing);
+        if (sigtimedwait(&handled, &signal, &(struct timespec){0}) > 0) {
             uninterrupted = job->interruption ? uninterrupted : now();
             handle_signal(job, command, &signal);
         }
@@ -182,6 +196,7 @@ void job_run(struct job *job)
             job->lingers(job->data);
         }
     }
+    close(signals);
     while (sigtimedwait(&handled, &signal, &(struct timespec){0}) > 0)
         handle_signal(job, 0, &signal);
     if (job->killed_for_hang)

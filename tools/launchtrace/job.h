@@ -1,6 +1,8 @@
 /* Running a command with all its descendants, as transparently as a shell would. */
 #pragma once
 
+#include "launchtrace/members.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -14,6 +16,7 @@ struct job {
     /* Asked often. Once it says yes, the job is killed. May be null. */
     bool (*has_served)(void *data);
     void *data;
+    struct members *members; /* served meanwhile; may be null */
 
     int status;       /* as a shell gives it */
     int fatal_signal; /* that ended the command, or 0 */
@@ -27,6 +30,7 @@ struct job {
 void job_run(struct job *job);
 
 bool job_has_descendant(pid_t process);
+void job_visit_descendants(void (*visit)(pid_t process, void *data), void *data);
 
 /* Ends this process by the signal, so that a shell's loop stops at Ctrl-C. */
 void die_by_signal(int number);

@@ -6,13 +6,19 @@
 #include "launchtrace/workspace.h"
 #include "shim/link.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
+enum {
+    MOST_SURVIVORS_NAMED = 8
+};
+
 struct run {
     struct command_line line;
     struct workspace workspace;
+    struct members members;
     struct job job;
     struct located_fault located;
 };
@@ -65,6 +71,43 @@ static void rule_out_false_green(struct report *report, const struct job *job)
         diagnosis_not_traced(whole, "no kernel launch was traced", help_for_no_launches(report));
 }
 
+static void blame_unreadable(struct report *report, const char *what, const char *path, int error)
+{
+    char *reason = alloc_format("the %s %s cannot be read: %s", what, path, strerror(error));
+    diagnosis_not_traced(&report->whole_run.diagnosis, reason, NULL);
+    free(reason);
+}
+
+static bool was_handed_over(const struct members *members, const char *path)
+{
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    FOR_EACH (trace, &members->traces)
+        if (exists && trace->device == status.st_dev && trace->inode == status.st_ino)
+            return true;
+    return false;
+}
+
+/* Processes on other hosts, and those that a daemon started, only leave theirs in the folder. */
+static void read_traces(struct report *report, const struct run *run)
+{
+    FOR_EACH (trace, &run->members.traces) {
+        FILE *file = member_trace_open(trace);
+        if (file)
+            report_add_trace(report, trace->path, file);
+        else
+            blame_unreadable(report, "trace", trace->path, errno);
+    }
+    struct trace_list traces = {0};
+    int error = workspace_list_traces(&run->workspace, &traces);
+    if (error)
+        blame_unreadable(report, "traces in", run->workspace.traces, error);
+    FOR_EACH (path, &traces.paths)
+        if (!was_handed_over(&run->members, *path))
+            report_add_path(report, *path);
+    trace_list_free(&traces);
+}
+
 static void read_run(struct report *report, const struct run *run)
 {
     report->closes_a_run = report->out == stderr;
@@ -72,17 +115,7 @@ static void read_run(struct report *report, const struct run *run)
     report->program_failed = run->job.status != 0 || run->job.interruption;
     report->program_status = run->job.status;
     report_begin(report);
-    struct trace_list traces = {0};
-    int error = workspace_list_traces(&run->workspace, &traces);
-    if (error) {
-        char *reason = alloc_format("the traces in %s cannot be read: %s", run->workspace.traces,
-                                    strerror(error));
-        diagnosis_not_traced(&report->whole_run.diagnosis, reason, NULL);
-        free(reason);
-    }
-    FOR_EACH (path, &traces.paths)
-        report_add_path(report, *path);
-    trace_list_free(&traces);
+    read_traces(report, run);
     rule_out_false_green(report, &run->job);
     report_merge(report);
 }
@@ -116,6 +149,46 @@ static void say_how_it_ended(const struct job *job)
                  strsignal(job->fatal_signal));
 }
 
+struct survivors {
+    const struct report *report;
+    struct text names;
+    size_t count;
+};
+
+static void note_survivor(pid_t process, void *data)
+{
+    struct survivors *survivors = data;
+    FOR_EACH (traced, &survivors->report->processes)
+        if ((*traced)->diagnosis.catalog.process.pid == (uint32_t)process &&
+            is_still_running(*traced))
+            return;
+    if (survivors->count++ >= MOST_SURVIVORS_NAMED)
+        return;
+    char *path = alloc_format("/proc/%d/comm", process), name[32] = "";
+    FILE *file = fopen(path, "re");
+    if (file && fgets(name, sizeof name, file))
+        name[strcspn(name, "\n")] = '\0';
+    if (file)
+        fclose(file);
+    free(path);
+    text_format(&survivors->names, "%s%d (", survivors->count > 1 ? ", " : "", process);
+    text_add_printable(&survivors->names, name);
+    text_add(&survivors->names, ")");
+}
+
+/* A build server or an agent may outlive the command, and is no reason to fail. */
+static void name_untraced_survivors(const struct report *report)
+{
+    struct survivors survivors = {report};
+    job_visit_descendants(note_survivor, &survivors);
+    if (survivors.count)
+        complain("note: the command has left %s running, with no use of CUDA seen so far: %s%s",
+                 counted(survivors.count, "process", "processes").text,
+                 text_string(&survivors.names),
+                 survivors.count > MOST_SURVIVORS_NAMED ? ", ..." : "");
+    text_free(&survivors.names);
+}
+
 static int status_of(const struct run *run, const struct report *summary)
 {
     const struct options *options = &run->line.options;
@@ -139,8 +212,9 @@ static void write_file(const struct run *run, struct report *file)
 static int trace_and_judge(struct run *run, struct report *summary, struct report *file)
 {
     const struct options *options = &run->line.options;
-    run->job = (struct job){run->line.operands.items, .patience = options->exit_wait,
-                            .lingers = report_what_is_in_flight, .data = run};
+    run->job =
+        (struct job){run->line.operands.items, .patience = options->exit_wait,
+                     .lingers = report_what_is_in_flight, .data = run, .members = &run->members};
     job_run(&run->job);
     if (run->job.could_not_start) {
         write_file(run, file);
@@ -148,6 +222,8 @@ static int trace_and_judge(struct run *run, struct report *summary, struct repor
     }
     say_how_it_ended(&run->job);
     read_run(summary, run);
+    if (!run->job.interruption && !run->job.killed_for_hang)
+        name_untraced_survivors(summary);
     if (options->locate && !run->job.interruption) {
         workspace_stop_tracing(&run->workspace);
         run->located = locate_fault(summary, run->job.command, run->workspace.scratch);
@@ -178,8 +254,11 @@ static int prepare_and_run(struct run *run)
     FILE *out = summary && options->output ? output_open(options) : NULL;
     struct report *file = out ? report_create(options, options->format, out) : NULL;
     int status = STATUS_TROUBLE;
-    if (summary && (file || !options->output) && workspace_open(&run->workspace, &run->line))
+    if (summary && (file || !options->output) && workspace_open(&run->workspace, &run->line)) {
+        members_listen(&run->members);
         status = trace_and_judge(run, summary, file);
+        members_close(&run->members);
+    }
     if (out && !output_close(out, options->output) && status == 0)
         status = STATUS_TROUBLE;
     report_destroy(file);

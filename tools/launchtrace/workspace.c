@@ -28,20 +28,37 @@ static char *copy_of_variable(const char *name)
     return value ? alloc_string(value) : NULL;
 }
 
+char *make_temporary_folder(const char *parent)
+{
+    char *folder = alloc_format("%s/launchtrace.XXXXXX", parent);
+    if (mkdtemp(folder))
+        return folder;
+    free(folder);
+    return NULL;
+}
+
+void remove_temporary_folder(char *path)
+{
+    DIR *folder = path ? opendir(path) : NULL;
+    if (folder) {
+        for (const struct dirent *entry; (entry = readdir(folder));)
+            unlinkat(dirfd(folder), entry->d_name, 0);
+        closedir(folder);
+        rmdir(path);
+    }
+    free(path);
+}
+
 static bool make_scratch(struct workspace *workspace)
 {
     const char *parent = getenv("TMPDIR");
     if (!parent || parent[0] != '/' || strpbrk(parent, PRELOAD_SEPARATORS))
         parent = "/tmp";
-    char *folder = alloc_format("%s/launchtrace.XXXXXX", parent);
-    if (mkdtemp(folder)) {
-        workspace->scratch = folder;
-        return true;
-    }
-    complain("cannot make a temporary folder in %s: %s; TMPDIR names another place", parent,
-             strerror(errno));
-    free(folder);
-    return false;
+    workspace->scratch = make_temporary_folder(parent);
+    if (!workspace->scratch)
+        complain("cannot make a temporary folder in %s: %s; TMPDIR names another place", parent,
+                 strerror(errno));
+    return workspace->scratch;
 }
 
 static bool prepare_trace_folder(struct workspace *workspace, const char *chosen)
@@ -190,15 +207,8 @@ void trace_list_free(struct trace_list *list)
 
 void workspace_close(struct workspace *workspace)
 {
-    DIR *folder = workspace->scratch ? opendir(workspace->scratch) : NULL;
-    if (folder) {
-        for (const struct dirent *entry; (entry = readdir(folder));)
-            unlinkat(dirfd(folder), entry->d_name, 0);
-        closedir(folder);
-        rmdir(workspace->scratch);
-    }
+    remove_temporary_folder(workspace->scratch);
     map_clear(&workspace->earlier_files);
-    free(workspace->scratch);
     free(workspace->traces);
     free(workspace->run_name);
     free(workspace->preload);

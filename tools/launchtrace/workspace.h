@@ -27,3 +27,9 @@ int workspace_list_traces(const struct workspace *workspace, struct trace_list *
 void trace_list_free(struct trace_list *list);
 
 void workspace_close(struct workspace *workspace);
+
+/* Null, with errno set and no complaint, if it cannot be made. */
+char *make_temporary_folder(const char *parent);
+
+/* Frees the path, which may be null. */
+void remove_temporary_folder(char *path);

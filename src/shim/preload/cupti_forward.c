@@ -1,5 +1,6 @@
-/* CUPTI takes one subscriber. These stand in front of its callback API, so that the tracer can
- * serve the program's own subscriber, such as torch.profiler, from its slot. */
+/* CUPTI takes one subscriber, and only one copy of it can be attached. The program's profiler
+ * reaches CUPTI through these, whether it is linked to it or uses dlsym, so that the tracer can
+ * serve it from its own slot and copy. */
 #include "shim/preload/preload.h"
 
 #include <dlfcn.h>
@@ -10,12 +11,22 @@ enum {
     CUPTI_ERROR_NOT_INITIALIZED = 15
 };
 
-typedef void cupti_callback(void *user_data, int domain, uint32_t id, const void *data);
+typedef void *look_up(void *handle, const char *name);
+
+static look_up *next_dlsym(void)
+{
+    static look_up *_Atomic next;
+    if (!next) {
+        look_up *in_libc = (look_up *)dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
+        next = (look_up *)in_libc(RTLD_NEXT, "dlsym");
+    }
+    return next;
+}
 
 static void *look_up_in(const char *library, const char *name)
 {
     void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
-    void *function = handle ? dlsym(handle, name) : NULL;
+    void *function = handle ? next_dlsym()(handle, name) : NULL;
     if (handle)
         dlclose(handle);
     return function;
@@ -33,57 +44,75 @@ static int find_loaded_cupti(struct dl_phdr_info *module, size_t size, void *pat
 static const char *cupti_of(const void *caller)
 {
     Dl_info module;
-    const void *marker = dlsym(RTLD_DEFAULT, "cuptiGetVersion");
+    const void *marker = next_dlsym()(RTLD_DEFAULT, "cuptiGetVersion");
     if (!marker && dladdr(caller, &module))
         marker = look_up_in(module.dli_fname, "cuptiGetVersion");
     const char *path = marker && dladdr(marker, &module) ? module.dli_fname : NULL;
     if (!path)
         dl_iterate_phdr(find_loaded_cupti, (void *)&path);
-    dlerror();
     return path;
 }
 
-/* Returns CUPTI's own function if the call is to go there, else null with the result. */
-static void *route(const char *name, const void *caller, struct cupti_request request, int *result)
+static void *route(const char *name, const void *caller)
 {
-    request.library = cupti_of(caller);
-    const struct tracer_hooks *tracer =
-        request.operation == CUPTI_SUBSCRIBE && request.library ? load_tracer() : loaded_tracer();
-    *result = tracer && request.library ? tracer->serve_cupti(&request) : -1;
-    if (*result >= 0)
-        return NULL;
-    *result = CUPTI_ERROR_NOT_INITIALIZED;
-    return request.library ? look_up_in(request.library, name) : NULL;
+    const char *library = cupti_of(caller);
+    const struct tracer_hooks *tracer = library ? load_tracer() : NULL;
+    void *function = tracer ? tracer->cupti_function(library, name, true) : NULL;
+    if (library && !function)
+        function = look_up_in(library, name);
+    dlerror();
+    return function;
 }
 
-#define FORWARD(name, parameters, arguments, ...)                                                  \
+#define FORWARD(name, parameters, arguments)                                                       \
     EXPORTED int name parameters;                                                                  \
     int name parameters                                                                            \
     {                                                                                              \
-        int result;                                                                                \
-        __typeof__(name) *real = (__typeof__(name) *)route(                                        \
-            #name, __builtin_return_address(0), (struct cupti_request){__VA_ARGS__}, &result);     \
-        return real ? real arguments : result;                                                     \
+        __typeof__(name) *real = (__typeof__(name) *)route(#name, __builtin_return_address(0));    \
+        return real ? real arguments : CUPTI_ERROR_NOT_INITIALIZED;                                \
     }
 
 /* clang-format off */
-FORWARD(cuptiSubscribe, (void *out, cupti_callback *callback, void *data), (out, callback, data),
-        .operation = CUPTI_SUBSCRIBE, .result = out, .callback = callback, .user_data = data)
-FORWARD(cuptiSubscribe_v2, (void *out, cupti_callback *callback, void *data, void *details),
-        (out, callback, data, details),
-        .operation = CUPTI_SUBSCRIBE, .result = out, .callback = callback, .user_data = data)
-FORWARD(cuptiUnsubscribe, (void *subscriber), (subscriber),
-        .operation = CUPTI_UNSUBSCRIBE, .subscriber = subscriber)
+FORWARD(cuptiSubscribe, (void *out, void *callback, void *data), (out, callback, data))
+FORWARD(cuptiSubscribe_v2, (void *out, void *callback, void *data, void *details),
+        (out, callback, data, details))
+FORWARD(cuptiUnsubscribe, (void *subscriber), (subscriber))
 FORWARD(cuptiEnableCallback, (uint32_t enable, void *subscriber, uint32_t domain, uint32_t id),
-        (enable, subscriber, domain, id), .operation = CUPTI_ENABLE_CALLBACK,
-        .subscriber = subscriber, .enable = enable, .domain = domain, .id = id)
+        (enable, subscriber, domain, id))
 FORWARD(cuptiEnableDomain, (uint32_t enable, void *subscriber, uint32_t domain),
-        (enable, subscriber, domain),
-        .operation = CUPTI_ENABLE_DOMAIN, .subscriber = subscriber, .enable = enable, .domain = domain)
-FORWARD(cuptiEnableAllDomains, (uint32_t enable, void *subscriber), (enable, subscriber),
-        .operation = CUPTI_ENABLE_ALL, .subscriber = subscriber, .enable = enable)
+        (enable, subscriber, domain))
+FORWARD(cuptiEnableAllDomains, (uint32_t enable, void *subscriber), (enable, subscriber))
 FORWARD(cuptiGetCallbackState, (void *out, void *subscriber, uint32_t domain, uint32_t id),
-        (out, subscriber, domain, id), .operation = CUPTI_CALLBACK_STATE, .result = out,
-        .subscriber = subscriber, .domain = domain, .id = id)
-FORWARD(cuptiFinalize, (void), (), .operation = CUPTI_FINALIZE)
+        (out, subscriber, domain, id))
+FORWARD(cuptiFinalize, (void), ())
 /* clang-format on */
+
+/* A sanitizer calls dlsym before its own string functions work. */
+static bool names_cupti_function(const char *name)
+{
+    for (const char *letter = "cupti"; *letter; letter++)
+        if (*name++ != *letter)
+            return false;
+    return true;
+}
+
+__attribute__((noinline)) static void *look_up_cupti_function(void *handle, const char *name)
+{
+    void *own = next_dlsym()(handle, name);
+    Dl_info module;
+    if (!own || !dladdr(own, &module) || !strstr(module.dli_fname, "libcupti.so"))
+        return own;
+    const struct tracer_hooks *tracer = load_tracer();
+    void *function = tracer ? tracer->cupti_function(module.dli_fname, name, false) : NULL;
+    dlerror();
+    return function ? function : own;
+}
+
+/* glibc tells from the return address where RTLD_NEXT and RTLD_DEFAULT search. So the last call
+ * must be a jump, which the build asks for and a test checks. */
+EXPORTED void *dlsym(void *handle, const char *name)
+{
+    if (handle != RTLD_DEFAULT && handle != RTLD_NEXT && names_cupti_function(name))
+        return look_up_cupti_function(handle, name);
+    return next_dlsym()(handle, name);
+}

@@ -4,7 +4,6 @@
 
 #include <fcntl.h>
 #include <link.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -12,7 +11,6 @@
 #define FATBIN_MAGIC 0xba55ed50U
 
 enum {
-    MOST_NAME_BYTES = 1 << 20,
     MOST_HEADERS = 64,
     ENTRY_PTX = 1
 };
@@ -63,32 +61,24 @@ static unsigned cuda_version_of(int file, const ElfW(Shdr) * section)
     return 0;
 }
 
-static void search_sections(int file, const ElfW(Shdr) * sections, size_t count,
-                            const ElfW(Shdr) * name_table, struct exit_facts *facts)
-{
-    size_t size = name_table->sh_size;
-    char *names = size <= MOST_NAME_BYTES ? calloc(1, size + 1) : NULL;
-    if (names && read_at(file, names, size, name_table->sh_offset)) {
-        for (size_t i = 0; i < count; i++) {
-            if (sections[i].sh_name < size &&
-                !strcmp(names + sections[i].sh_name, FATBIN_SECTION)) {
-                facts->carries_kernels = true;
-                facts->program_version = cuda_version_of(file, &sections[i]);
-            }
-        }
-    }
-    free(names);
-}
-
+/* A signal handler may have called exit from inside malloc. */
 static void search_file(int file, struct exit_facts *facts)
 {
     ElfW(Ehdr) header;
-    if (!read_at(file, &header, sizeof header, 0) || header.e_shstrndx >= header.e_shnum)
+    ElfW(Shdr) names, section;
+    if (!read_at(file, &header, sizeof header, 0) ||
+        !read_at(file, &names, sizeof names, header.e_shoff + header.e_shstrndx * sizeof names))
         return;
-    ElfW(Shdr) *sections = calloc(header.e_shnum, sizeof *sections);
-    if (sections && read_at(file, sections, header.e_shnum * sizeof *sections, header.e_shoff))
-        search_sections(file, sections, header.e_shnum, &sections[header.e_shstrndx], facts);
-    free(sections);
+    for (size_t i = 0; i < header.e_shnum && !facts->carries_kernels; i++) {
+        char name[sizeof FATBIN_SECTION];
+        if (read_at(file, &section, sizeof section, header.e_shoff + i * sizeof section) &&
+            section.sh_type == SHT_PROGBITS &&
+            read_at(file, name, sizeof name, names.sh_offset + section.sh_name) &&
+            memcmp(name, FATBIN_SECTION, sizeof name) == 0) {
+            facts->carries_kernels = true;
+            facts->program_version = cuda_version_of(file, &section);
+        }
+    }
 }
 
 static int search_module(struct dl_phdr_info *module, size_t size, void *data)

@@ -1,6 +1,8 @@
 /* Names the tracer to the driver, has the last word at exit, and serves launchtrace.h. */
 #include "shim/preload/preload.h"
 
+#include "shim/gate.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -18,11 +20,6 @@ static char tracer_path[PATH_MAX + sizeof TRACER_FILE];
 static size_t linked_modules;
 static pid_t first_process;
 
-const struct tracer_hooks *loaded_tracer(void)
-{
-    return tracer;
-}
-
 const struct tracer_hooks *load_tracer(void)
 {
     if (!tracer && !dlopen(tracer_path, RTLD_NOW | RTLD_LOCAL))
@@ -30,8 +27,8 @@ const struct tracer_hooks *load_tracer(void)
     return tracer;
 }
 
-EXPORTED preload_link launchtrace_link_v1;
-const struct preload_state *launchtrace_link_v1(const struct tracer_hooks *hooks)
+EXPORTED preload_link launchtrace_link_v2;
+const struct preload_state *launchtrace_link_v2(const struct tracer_hooks *hooks)
 {
     pthread_mutex_lock(&label_lock);
     tracer = hooks;
@@ -53,8 +50,11 @@ __attribute__((destructor)) static void prepare_last_word(void)
     facts.simulates_cuda = module_is_loaded("/numba/") && simulator_is_on();
     bool may_be_needed =
         facts.carries_kernels || facts.simulates_cuda || module_is_loaded("/libcuda.so");
-    if (may_be_needed && !load_tracer() && !state.had_no_stderr)
-        dprintf(STDERR_FILENO, "launchtrace: error[not-traced]: cannot load %s\n", tracer_path);
+    if (may_be_needed && !load_tracer()) {
+        gate_tell(GATE_TRACE_LOST);
+        if (!state.had_no_stderr)
+            dprintf(STDERR_FILENO, "launchtrace: error[not-traced]: cannot load %s\n", tracer_path);
+    }
     if (tracer)
         tracer->exit_is_near(&facts);
 }
@@ -91,6 +91,18 @@ static void name_tracer_to_driver(void)
         set(INJECTION_VARIABLE, tracer_path, 1);
 }
 
+static void before_fork(void)
+{
+    if (tracer)
+        tracer->before_fork();
+}
+
+static void after_fork(void)
+{
+    if (tracer)
+        tracer->after_fork();
+}
+
 __attribute__((constructor)) static void start(void)
 {
     if (first_process || !environ)
@@ -102,6 +114,8 @@ __attribute__((constructor)) static void start(void)
     if (locate_tracer()) {
         name_tracer_to_driver();
         on_exit(last_word, NULL);
+        /* Being the first, these run closest to the fork, with the program's own outside them. */
+        pthread_atfork(before_fork, after_fork, after_fork);
     }
     errno = program_errno;
 }

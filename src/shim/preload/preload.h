@@ -6,9 +6,6 @@
 
 #include <stddef.h>
 
-/* Null until the driver, or load_tracer, has loaded the tracer. */
-const struct tracer_hooks *loaded_tracer(void);
-
 /* Null if it cannot be loaded. */
 const struct tracer_hooks *load_tracer(void);
 

@@ -84,6 +84,23 @@ def graph_replay():
     print(total.item())
 
 
+def decode_loop():
+    import torch
+
+    cache, row = torch.zeros(64, 8, device="cuda"), torch.ones(1, 8, device="cuda")
+    position = torch.zeros(1, device="cuda").long()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for layer in range(150):
+            row = row.sin()
+            if layer == 90:
+                cache.index_copy_(0, position, row)  # decode_loop's line
+    for _ in range(100):
+        graph.replay()
+        position += 1
+    print(row.sum().item())
+
+
 def backward():
     import torch
 

@@ -128,5 +128,59 @@ def profiled():
     step(b"step")
 
 
+def kernels_in(tree):
+    count = tree["metrics"].get("count", 0) if not tree["children"] else 0
+    return [tree["frame"]["name"]] * count + [k for c in tree["children"] for k in kernels_in(c)]
+
+
+def proton():
+    """Prints the kernels that Proton saw of the second of three steps."""
+    import ctypes
+
+    import torch
+    from triton import profiler
+
+    label = getattr(ctypes.CDLL(None), "launchtrace_label_v1", lambda _: None)
+    values = torch.ones(1024, device="cuda")
+    for step in range(3):
+        if step == 1:
+            profiler.start("profile")
+        label(b"step")
+        (values * 2 + values.sin()).sum().item()
+        label(None)
+        if step == 1:
+            profiler.finalize()
+    with open("profile.hatchet") as file:
+        print(json.dumps(sorted(kernels_in(json.load(file)[0]))))
+
+
+def jax_profiler():
+    """Prints the kernels that jax.profiler saw of the second of three steps."""
+    import contextlib
+    import ctypes
+    import glob
+    import tempfile
+
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    import jax
+
+    label = getattr(ctypes.CDLL(None), "launchtrace_label_v1", lambda _: None)
+    values, folder = jax.numpy.ones(1024), tempfile.mkdtemp(dir=".")
+
+    def compute():
+        (values * 2 + jax.numpy.sin(values)).sum().block_until_ready()
+
+    compute()
+    for step in range(3):
+        with jax.profiler.trace(folder) if step == 1 else contextlib.nullcontext():
+            label(b"step")
+            compute()
+            label(None)
+    (path,) = glob.glob(f"{folder}/**/*.xplane.pb", recursive=True)
+    planes = [p for p in jax.profiler.ProfileData.from_file(path).planes if "GPU" in p.name]
+    events = [event for plane in planes for line in plane.lines for event in line.events]
+    print(json.dumps(sorted(e.name for e in events if "kernel_details" in dict(e.stats))))
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]]()

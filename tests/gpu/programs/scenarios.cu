@@ -6,6 +6,7 @@
 #include "scenes/hosts.cuh"
 #include "scenes/launches.cuh"
 #include "scenes/overlap.cuh"
+#include "scenes/verdicts.cuh"
 
 int main(int count, char **words)
 {

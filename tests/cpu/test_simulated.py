@@ -1,0 +1,25 @@
+"""The real tracer, over the simulated GPU."""
+
+import pytest
+from support.scenes import SCENES, Scene, check_random_program, fault
+
+pytestmark = pytest.mark.usefixtures("standin")
+
+
+@pytest.mark.parametrize("scene", SCENES, ids=str)
+def test_scene(product, scene):
+    scene.check(product)
+
+
+def test_random_program(product, seed):
+    check_random_program(product, seed, {"STANDIN": "jitter" * (seed % 4 < 2)})
+
+
+def test_a_kernel_that_launches_kernels_is_not_blamed_alone(product):
+    cubin = product.build / "tests/programs/traits.cubin"
+    says = "`faulty_parent`, or a kernel that it launched, accessed"
+    fault(f"kernel_from_cubin {cubin}", says=says, never_says="--kernel-name").check(product)
+
+
+def test_no_call_is_made_in_a_capture_that_would_break_it(product):
+    Scene("capture_ends in-another-thread", options={"sync_each_launch": 1}).check(product)

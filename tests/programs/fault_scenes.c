@@ -1,0 +1,271 @@
+#include "scene.h"
+
+#include <stdlib.h>
+
+static CUdeviceptr mapping;
+
+static void unmap_soon(void)
+{
+    usleep(50 * MS);
+    TRY(cuMemUnmap(mapping, MAPPING_SIZE));
+}
+
+/* The memory goes while the work that uses it is still queued. */
+SCENE(unmapped)
+{
+    mapping = new_mapping();
+    CUDA_MEMCPY2D rows = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                          .srcDevice = here->memory,
+                          .srcPitch = 128,
+                          .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                          .dstDevice = mapping,
+                          .dstPitch = 256,
+                          .WidthInBytes = 64,
+                          .Height = 4};
+    unsigned *cell = new_cell();
+    INNOCENT(a, 300 * MS);
+    TRY(WORD_IS("write")  ? cuStreamWriteValue32(a, mapping, 1, 0)
+        : WORD_IS("rows") ? cuMemcpy2DAsync(&rows, a)
+                          : cuMemcpyDtoHAsync(cell, mapping, sizeof *cell, a));
+    INNOCENT(a, 0);
+    unmap_soon();
+}
+
+SCENE(blocking_copy)
+{
+    mapping = new_mapping();
+    unsigned *cell = new_cell();
+    INNOCENT(a, 1500 * MS);
+    INNOCENT(NULL, 300 * MS);
+    pthread_t thread = in_thread(unmap_soon);
+    TRY(WORD_IS("unified") ? cuMemcpy((CUdeviceptr)cell, mapping, sizeof *cell)
+                           : cuMemcpyDtoH(cell, mapping, sizeof *cell));
+    pthread_join(thread, NULL);
+}
+
+SCENE(copy_after_fault)
+{
+    GUILTY(a, 0);
+    usleep(400 * MS);
+    TRY(cuMemcpyHtoD(here->memory, new_cell(), sizeof(unsigned)));
+}
+
+SCENE(stored_launch)
+{
+    INNOCENT(a, 0);
+    launch_stored(a, true, 50 * MS);
+    INNOCENT(a, 0);
+}
+
+SCENE(launch_on_devices)
+{
+    struct launch made[2];
+    CUDA_LAUNCH_PARAMS parts[2];
+    int devices = 1;
+    TRY(cuDeviceGetCount(&devices));
+    devices = devices > 1 ? 2 : 1;
+    static struct place places[2];
+    for (int i = 0; i < devices; i++) {
+        places[i] = primary_place(i);
+        go_to(&places[i]);
+        describe_launch(&made[i], i == devices - 1, 20 * MS);
+        parts[i] = (CUDA_LAUNCH_PARAMS){
+            made[i].node.func, 1, 1, 1, 1, 1, 1, 0, new_stream(CU_STREAM_NON_BLOCKING),
+            made[i].parameters};
+    }
+    TRY(cuLaunchCooperativeKernelMultiDevice(parts, (unsigned)devices, 0));
+    TRY(cuCtxSynchronize());
+}
+
+SCENE(between_host_functions)
+{
+    sleep_on(b, 400 * MS);
+    INNOCENT(a, 0);
+    GUILTY(a, 50 * MS);
+    sleep_on(a, 0);
+    INNOCENT(a, 0);
+}
+
+static void record_by_graph(bool changes_its_event)
+{
+    CUgraph graph = new_graph();
+    CUgraphNode node;
+    CUgraphNodeParams record = {CU_GRAPH_NODE_TYPE_EVENT_RECORD,
+                                .eventRecord = {changes_its_event ? new_event() : event}};
+    TRY(cuGraphAddNode(&node, graph, NULL, NULL, 0, &record));
+    CUgraphExec executable = instantiate(graph);
+    if (changes_its_event)
+        TRY(cuGraphExecEventRecordNodeSetEvent(executable, node, event));
+    TRY(cuGraphLaunch(executable, c));
+    TRY(cuCtxSynchronize());
+    INNOCENT(a, 1000 * MS);
+    TRY(cuEventRecord(event, a));
+    TRY(cuGraphLaunch(executable, c));
+}
+
+/* The event's first place is behind a slow kernel. Its second, which counts, is not. */
+SCENE(event_recorded_again)
+{
+    CUgreenCtx green = WORD_IS("green") ? new_green() : NULL;
+    if (strstr(word, "graph")) {
+        record_by_graph(WORD_IS("changed-graph"));
+    } else {
+        INNOCENT(a, 1000 * MS);
+        TRY(cuEventRecord(event, a));
+    }
+    if (WORD_IS("attribute"))
+        launch_with_attribute(c, false, 0,
+                              (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT,
+                                                  .value.launchCompletionEvent = {event}});
+    if (green)
+        TRY(cuGreenCtxRecordEvent(green, event));
+    if (WORD_IS("unknown"))
+        call_standin("standin_future_record", c);
+    TRY(cuStreamWaitEvent(b, event, 0));
+    GUILTY(b, 20 * MS);
+    TRY(cuEventSynchronize(event));
+}
+
+/* What waits cannot be a suspect, however the wait was asked for. */
+SCENE(others_wait)
+{
+    GUILTY(a, 100 * MS);
+    if (WORD_IS("context-record"))
+        TRY(cuCtxRecordEvent(here->context, event));
+    else
+        TRY(cuEventRecord(event, a));
+    if (WORD_IS("chain")) {
+        TRY(cuStreamWaitEvent(c, event, 0));
+        TRY(cuEventRecord(event, c));
+    }
+    TRY(WORD_IS("context-wait") ? cuCtxWaitEvent(here->context, event)
+                                : cuStreamWaitEvent(b, event, 0));
+    INNOCENT(b, 0);
+}
+
+/* A green context's sync says nothing of other work, and its stream is its own wherever it is used.
+ */
+SCENE(green_sync)
+{
+    CUgreenCtx green = new_green();
+    CUcontext context;
+    CUstream stream;
+    TRY(cuCtxFromGreenCtx(&context, green));
+    TRY(cuGreenCtxStreamCreate(&stream, green, CU_STREAM_NON_BLOCKING, 0));
+    INNOCENT(stream, 0);
+    GUILTY(WORD_IS("default") ? NULL : a, 200 * MS);
+    TRY(cuCtxSetCurrent(context));
+    TRY(WORD_IS("default") ? cuStreamSynchronize(NULL) : cuCtxSynchronize());
+    TRY(cuStreamSynchronize(stream));
+}
+
+SCENE(green_holds_the_last_reference)
+{
+    CUgreenCtx green = new_green();
+    CUstream stream;
+    TRY(cuGreenCtxStreamCreate(&stream, green, CU_STREAM_NON_BLOCKING, 0));
+    TRY(cuGreenCtxWaitEvent(green, event));
+    GUILTY(stream, 100 * MS);
+    TRY(cuDevicePrimaryCtxRelease(0));
+    cuGreenCtxDestroy(green);
+    exit(0);
+}
+
+static void launch_guilty(void)
+{
+    GUILTY(a, 300 * MS);
+}
+
+/* Another thread uses the stream before the guilty launch's call has returned. */
+SCENE(overtaken)
+{
+    INNOCENT(a, 0);
+    INNOCENT(b, 1000 * MS);
+    TRY(cuEventRecord(event, b));
+    pthread_t thread = in_thread(launch_guilty);
+    usleep(50 * MS);
+    if (WORD_IS("wait"))
+        TRY(cuStreamWaitEvent(a, event, 0));
+    else
+        INNOCENT(a, 0);
+    pthread_join(thread, NULL);
+}
+
+SCENE(unknown_call)
+{
+    INNOCENT(b, 500 * MS);
+    call_standin("standin_future_fault", a);
+}
+
+SCENE(ends_before_noticing)
+{
+    INNOCENT(a, 0);
+    GUILTY(a, 0);
+    usleep(500 * MS);
+    _exit(0);
+}
+
+/* ---- Pointers that look wrong ---- */
+
+static void fault_with(CUdeviceptr pointer)
+{
+    CUfunction faulty;
+    TRY(cuModuleGetFunction(&faulty, here->module, "_Z6faultyPii"));
+    TRY(cuLaunchCooperativeKernel(faulty, 1, 1, 1, 1, 1, 1, 0, a, (void *[]){&pointer, &(int){0}}));
+}
+
+SCENE(pointer)
+{
+    static int in_host_memory;
+    CUdeviceptr pointer = (CUdeviceptr)&in_host_memory;
+    const struct place *first = here;
+    if (strstr(word, "device")) {
+        struct place other = primary_place(1);
+        TRY(cuMemAllocPitch(&pointer, &(size_t){0}, 64, 8, 4));
+        go_to(first);
+        if (WORD_IS("peer-device"))
+            TRY(cuCtxEnablePeerAccess(other.context, 0));
+    } else if (!WORD_IS("host")) {
+        TRY(cuMemAllocManaged(&pointer, 512, CU_MEM_ATTACH_GLOBAL));
+        TRY(cuMemFree(pointer));
+        if (WORD_IS("reused"))
+            TRY(cuModuleGetGlobal(&pointer, &(size_t){0}, here->module, "table"));
+    }
+    fault_with(pointer);
+}
+
+SCENE(kernel_from_cubin)
+{
+    CUmodule module;
+    CUfunction parent;
+    TRY(cuModuleLoad(&module, word));
+    TRY(cuModuleGetFunction(&parent, module, "faulty_parent"));
+    TRY(cuLaunchKernel(parent, 1, 1, 1, 1, 1, 1, 0, a, NULL, NULL));
+    TRY(cuModuleUnload(module));
+}
+
+/* ---- Calls that are refused ---- */
+
+SCENE(refused_free)
+{
+    CUdeviceptr pointer = (CUdeviceptr)new_cell();
+    if (WORD_IS("captured")) {
+        CUgraph graph;
+        TRY(cuStreamBeginCapture(a, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+        TRY(cuMemAllocAsync(&pointer, 8000, a));
+        TRY(cuStreamEndCapture(a, &graph));
+    }
+    TRY(cuMemFreeAsync(pointer, a));
+}
+
+SCENE(refused_opt_in)
+{
+    TRY(cuFuncSetAttribute(here->innocent, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                           1 << 24));
+}
+
+SCENE(refused_copy)
+{
+    TRY(cuMemFree(here->memory));
+    TRY(cuMemcpyDtoH(new_cell(), here->memory, sizeof(unsigned)));
+}

@@ -1,0 +1,102 @@
+/* Each holds a stream for a little over a second. */
+#include "scene.h"
+
+enum {
+    HOLD_US = 1200 * MS
+};
+
+static unsigned *flag;
+
+static void raise_flag_late(void)
+{
+    usleep(HOLD_US);
+    __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
+}
+
+static void queue_behind_hold(void)
+{
+    if (!WORD_IS("alone"))
+        INNOCENT(a, 0);
+    TRY(cuCtxSynchronize());
+}
+
+SCENE(slow_host_function)
+{
+    sleep_on(a, HOLD_US);
+    queue_behind_hold();
+}
+
+SCENE(value_wait)
+{
+    flag = new_cell();
+    pthread_t thread = in_thread(raise_flag_late);
+    TRY(cuStreamWaitValue32(a, (CUdeviceptr)flag, 1, CU_STREAM_WAIT_VALUE_GEQ));
+    queue_behind_hold();
+    pthread_join(thread, NULL);
+}
+
+SCENE(semaphore_wait)
+{
+    CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS wait = {.params.fence.value = !WORD_IS("failed")};
+    flag = new_cell();
+    pthread_t thread = in_thread(raise_flag_late);
+    TRY(cuWaitExternalSemaphoresAsync((CUexternalSemaphore[]){(CUexternalSemaphore)flag}, &wait, 1,
+                                      a));
+    queue_behind_hold();
+    pthread_join(thread, NULL);
+}
+
+/* The simulated driver takes the handle for the milliseconds that the other process needs. */
+static CUevent event_of_other_process(void)
+{
+    CUipcEventHandle handle = {0};
+    CUevent opened = NULL;
+    memcpy(&handle, &(unsigned){HOLD_US / MS}, sizeof(unsigned));
+    TRY(cuIpcOpenEventHandle(&opened, handle));
+    return opened;
+}
+
+SCENE(other_process)
+{
+    TRY(cuStreamWaitEvent(a, event_of_other_process(), 0));
+    queue_behind_hold();
+}
+
+SCENE(context_waits_for_other_process)
+{
+    TRY(cuCtxWaitEvent(here->context, event_of_other_process()));
+    queue_behind_hold();
+}
+
+SCENE(host_function_in_graph)
+{
+    CUgraph graph;
+    TRY(cuStreamBeginCapture(a, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    sleep_on(a, HOLD_US);
+    INNOCENT(a, 0);
+    TRY(cuStreamEndCapture(a, &graph));
+    TRY(cuGraphLaunch(instantiate(graph), a));
+}
+
+/* One context waits for another, which advances unless it is "stuck". */
+SCENE(other_context)
+{
+    const struct place *first = here;
+    struct place second = new_place();
+    go_to(&second);
+    CUstream waiting = new_stream(CU_STREAM_NON_BLOCKING);
+    INNOCENT(waiting, 0);
+    TRY(cuCtxSynchronize());
+    go_to(first);
+    if (WORD_IS("stuck"))
+        launch_stored(a, false, HOLD_US);
+    for (int i = 0; !WORD_IS("stuck") && i < 60; i++)
+        INNOCENT(a, HOLD_US / 60);
+    TRY(cuEventRecord(event, a));
+    go_to(&second);
+    TRY(WORD_IS("whole") ? cuCtxWaitEvent(second.context, event)
+                         : cuStreamWaitEvent(waiting, event, 0));
+    INNOCENT(waiting, 0);
+    TRY(cuCtxSynchronize());
+    TRY(cuCtxDestroy(second.context));
+}

@@ -1,0 +1,105 @@
+#include "scene.h"
+
+#include <stdlib.h>
+
+static _Atomic int step;
+
+static void end_capture(void)
+{
+    CUgraph graph = NULL;
+    TRY(cuStreamEndCapture(a, &graph));
+    printf("%zu nodes\n", graph ? count_nodes(graph) : 0);
+}
+
+static void capture_meanwhile(void)
+{
+    CUgraph graph;
+    TRY(cuStreamBeginCapture(b, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+    INNOCENT(b, 0);
+    for (step = 1; step < 2;)
+        usleep(MS);
+    TRY(cuStreamEndCapture(b, &graph));
+}
+
+SCENE(capture_ends)
+{
+    TRY(cuStreamBeginCapture(a, CU_STREAM_CAPTURE_MODE_RELAXED));
+    INNOCENT(a, 0);
+    if (WORD_IS("in-another-thread"))
+        pthread_join(in_thread(end_capture), NULL);
+    else if (WORD_IS("with-its-stream"))
+        TRY(cuStreamDestroy(a));
+    pthread_t thread = in_thread(capture_meanwhile);
+    while (step < 1)
+        usleep(MS);
+    INNOCENT(c, 0);
+    step = 2;
+    pthread_join(thread, NULL);
+    if (WORD_IS("later"))
+        end_capture();
+}
+
+SCENE(capture_ends_by_reset)
+{
+    INNOCENT(b, 20 * MS);
+    TRY(cuStreamBeginCapture(a, CU_STREAM_CAPTURE_MODE_RELAXED));
+    INNOCENT(a, 0);
+    TRY(cuDevicePrimaryCtxReset(0));
+    CUcontext context;
+    CUdeviceptr memory;
+    TRY(cuDevicePrimaryCtxRetain(&context, 0));
+    struct place again = {context};
+    go_to(&again);
+    TRY(cuModuleLoadData(
+        &again.module,
+        ".version 7.0\n.target sm_75\n.address_size 64\n.visible .entry idle() { ret; }"));
+    TRY(cuModuleGetFunction(&again.innocent, again.module, "idle"));
+    TRY(cuMemAlloc(&memory, 4));
+    TRY(cuLaunchKernel(again.innocent, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL));
+    exit(0);
+}
+
+/* The word names the call that begins it. */
+SCENE(later_capture)
+{
+    call_standin(word, a);
+    INNOCENT(a, 0);
+    INNOCENT(a, 0);
+    if (WORD_IS("standin_begin_cig"))
+        call_standin("standin_end_cig", a);
+    else
+        end_capture();
+    INNOCENT(a, 0);
+}
+
+SCENE(prefetch)
+{
+    CUdeviceptr managed;
+    TRY(cuMemAllocManaged(&managed, 4096, CU_MEM_ATTACH_GLOBAL));
+    TRY(cuMemPrefetchAsync(managed, 4096, (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE}, 0, a));
+    INNOCENT(a, 0);
+}
+
+SCENE(operations)
+{
+    CUevent shared;
+    TRY(cuCtxSetLimit(CU_LIMIT_PRINTF_FIFO_SIZE, 1 << 20));
+    TRY(cuEventCreate(&shared, CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS));
+    TRY(cuIpcGetEventHandle(&(CUipcEventHandle){0}, shared));
+    INNOCENT(a, 10 * MS);
+    TRY(cuEventRecord(shared, a));
+    TRY(cuStreamWaitEvent(b, shared, 0));
+    INNOCENT(b, 0);
+    TRY(cuStreamSynchronize(b));
+    TRY(cuEventDestroy(shared));
+}
+
+SCENE(exits_with_work_queued)
+{
+    launch_with_attribute(a, false, 100 * MS,
+                          (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                              .value.programmaticStreamSerializationAllowed = 1});
+    INNOCENT(b, 100 * MS);
+    INNOCENT(NULL, 50 * MS);
+    exit(0);
+}

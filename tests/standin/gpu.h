@@ -1,0 +1,144 @@
+/* The simulated GPU, and what the parts of its driver share. One lock guards it all. */
+#pragma once
+
+#include "internal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define LIST(type)                                                                                 \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        size_t count;                                                                              \
+    }
+#define PUSH(list, item)                                                                           \
+    ((list).items = grown((void *)(list).items, (list).count, sizeof(__typeof__(*(list).items))),  \
+     (list).items[(list).count++] = (item))
+#define EACH(item, list)                                                                           \
+    for (__typeof__(*(list).items) *item = (list).items;                                           \
+         item && item < (list).items + (list).count; item++)
+
+/* Nothing that a handle points to is ever freed, so a stale handle is harmless here. */
+void *kept(size_t size);
+void *grown(void *items, size_t count, size_t item_size);
+
+/* Work that has been queued. 0 stands for work that has finished. */
+typedef size_t ticket;
+typedef LIST(ticket) tickets;
+typedef LIST(CUgraphNode) nodes;
+
+struct CUctx_st {
+    CUdevice device;
+    CUcontext parent; /* of a green context */
+    bool is_alive;
+    int references;
+    CUstream legacy;
+    ticket barrier; /* from cuCtxWaitEvent */
+    LIST(CUstream) streams;
+};
+
+struct capture {
+    CUgraph graph;
+    CUstream origin;
+    bool is_invalid, is_over, is_foreign;
+};
+
+struct CUstream_st {
+    CUcontext context;
+    bool is_blocking;
+    unsigned channel, queued;
+    ticket last;
+    struct capture *capture;
+    nodes tails;
+};
+
+struct CUevent_st {
+    ticket last;
+    struct capture *capture;
+    nodes tails;
+};
+
+struct CUfunc_st {
+    char *name;
+    unsigned block;
+    char stored_parameters[16];
+};
+
+/* What a stream or a graph node does. Copies, memsets and value writes all store a word. */
+struct work {
+    CUgraphNodeType type;
+    CUfunction function;
+    unsigned grid, block;
+    CUdeviceptr target, source;
+    uint32_t value, count;
+    bool waits_for_value;
+    CUhostFn host_function;
+    void *host_data;
+    CUevent event;
+    CUgraph inner;
+};
+
+struct CUgraphNode_st {
+    struct work work;
+    CUgraph graph;
+    nodes dependencies;
+    CUgraphNode original;
+    bool is_disabled;
+    ticket last;
+};
+
+struct CUgraph_st {
+    nodes nodes;
+};
+
+/* ---- gpu.c ---- */
+
+void gpu_lock(void);
+CUresult gpu_unlock(CUresult result);
+
+/* Queues the work behind the others, which it takes over. The stream may be null. */
+ticket gpu_queue(const struct work *work, tickets after, CUstream stream);
+bool gpu_has_finished(ticket work);
+
+/* These let go of the lock meanwhile. The first returns the context's error, and prints. */
+CUresult gpu_wait(ticket work);
+void gpu_wait_for_room(CUstream stream);
+
+/* The error of a fault. The second is 0 until a wait has returned it. */
+extern int gpu_fault, gpu_noticed_fault;
+extern size_t printf_capacity;
+
+/* ---- The driver ---- */
+
+extern _Atomic bool has_launched;
+bool is_forked(void);
+void notify_resource(CUpti_CallbackId id, CUcontext context, void *details);
+CUcontext current_context(void);
+ticket all_work_of(CUcontext context);
+bool address_is_valid(CUdeviceptr address);
+
+/* Null for an address that has no memory behind it here. */
+uint32_t *word_at(CUdeviceptr address);
+
+CUstream stream_of(CUstream handle);
+ticket enqueue(CUstream stream, const struct work *work, tickets after);
+CUresult submit(CUstream handle, struct work work);
+CUresult submit_and_wait(struct work work);
+
+/* Fails, and breaks them, if captures forbid the call. Null stands for a call that only a thread in
+ * relaxed mode may make. */
+CUresult check_captures(CUcontext context);
+void end_captures_in(CUcontext context);
+
+CUresult kernel_work(CUfunction function, unsigned grid, unsigned block, void **parameters,
+                     struct work *work);
+CUgraphNode add_node(CUgraph graph, const struct work *work, const CUgraphNode *after,
+                     size_t count);
+
+/* The body of a driver call: the callbacks come outside the lock. */
+#define LOCKED(result)                                                                             \
+    (is_forked() ? CUDA_ERROR_NOT_INITIALIZED : (gpu_lock(), gpu_unlock((CUresult)(result))))
+#define DRIVER(name, result, ...)                                                                  \
+    TRACED(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_##name, NULL,                       \
+           (&(name##_params){__VA_ARGS__}), LOCKED(result))
+#define SET(place, value) (*(place) = (value), CUDA_SUCCESS)

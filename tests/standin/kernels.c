@@ -1,0 +1,205 @@
+/* libcuda.so.1: modules, kernels and launches. Any name is a kernel of any module. */
+#include "gpu.h"
+
+#include <stdio.h>
+
+enum {
+    LARGEST_BLOCK = 1024,
+    LARGEST_CUBIN = 4 << 20
+};
+
+static CUfunction function_named(const char *name)
+{
+    static LIST(CUfunction) functions;
+    EACH(function, functions)
+    if (strcmp((*function)->name, name) == 0)
+        return *function;
+    CUfunction function = kept(sizeof *function);
+    function->name = strdup(name);
+    return PUSH(functions, function);
+}
+
+CUfunction standin_kernel(const char *name)
+{
+    if (is_forked())
+        return NULL;
+    gpu_lock();
+    CUfunction function = function_named(name);
+    gpu_unlock(CUDA_SUCCESS);
+    return function;
+}
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image)
+{
+    DRIVER(cuModuleLoadData,
+           standin_has("no-jit") ? CUDA_ERROR_JIT_COMPILER_NOT_FOUND : SET(module, kept(1)), module,
+           image);
+}
+
+static CUresult load_file(CUmodule *module, const char *path)
+{
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return CUDA_ERROR_FILE_NOT_FOUND;
+    char *image = kept(LARGEST_CUBIN);
+    size_t size = fread(image, 1, LARGEST_CUBIN, file);
+    fclose(file);
+    notify_resource(CUPTI_CBID_RESOURCE_MODULE_LOADED, current_context(),
+                    &(CUpti_ModuleResourceData){1, size, image});
+    return SET(module, (CUmodule)image);
+}
+
+CUresult cuModuleLoad(CUmodule *module, const char *fname)
+{
+    DRIVER(cuModuleLoad, load_file(module, fname), module, fname);
+}
+
+CUresult cuModuleUnload(CUmodule hmod)
+{
+    DRIVER(cuModuleUnload, CUDA_SUCCESS, hmod);
+}
+
+CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
+{
+    DRIVER(cuModuleGetFunction, SET(hfunc, function_named(name)), hfunc, hmod, name);
+}
+
+CUresult cuFuncGetName(const char **name, CUfunction hfunc)
+{
+    return SET(name, hfunc->name);
+}
+
+CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value)
+{
+    DRIVER(cuFuncSetAttribute, value >> 20 ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS, hfunc, attrib,
+           value);
+}
+
+/* Every kernel takes a pointer and an int. */
+CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset,
+                            size_t *paramSize)
+{
+    *paramOffset = paramIndex * sizeof(void *);
+    *paramSize = paramIndex ? sizeof(int) : sizeof(void *);
+    return paramIndex < 2 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult kernel_work(CUfunction function, unsigned grid, unsigned block, void **parameters,
+                     struct work *work)
+{
+    *work = (struct work){CU_GRAPH_NODE_TYPE_KERNEL, function, grid, block};
+    if (!grid || block > LARGEST_BLOCK)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (strstr(function->name, "imageless"))
+        return CUDA_ERROR_NO_BINARY_FOR_GPU;
+    bool is_marker = strcmp(function->name, "launchtrace_marker") == 0;
+    if (parameters) {
+        memcpy(&work->target, parameters[0], sizeof work->target);
+        memcpy(&work->count, parameters[1], sizeof work->count);
+        memcpy(&work->value, parameters[is_marker ? 2 : 1], sizeof work->value);
+    }
+    return CUDA_SUCCESS;
+}
+
+static CUresult launch(CUfunction function, unsigned grid, unsigned block, void **parameters,
+                       CUstream stream)
+{
+    struct work work;
+    CUresult error = gpu_noticed_fault ? (CUresult)gpu_noticed_fault
+                                       : kernel_work(function, grid, block, parameters, &work);
+    has_launched = true;
+    return error ? error : submit(stream, work);
+}
+
+CUresult standin_launch_unseen(const char *kernel)
+{
+    return LOCKED(launch(function_named(kernel), 60000, 1, NULL, NULL));
+}
+
+CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ,
+                        unsigned blockDimX, unsigned blockDimY, unsigned blockDimZ,
+                        unsigned sharedMemBytes, CUstream hStream, void **kernelParams,
+                        void **extra)
+{
+    /* Users report symbol names that point nowhere. */
+    const char *symbol = !f || strstr(f->name, "nameless") ? (const char *)8 : f->name;
+    TRACED(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, symbol,
+           (&(cuLaunchKernel_params){f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY,
+                                     blockDimZ, sharedMemBytes, hStream, kernelParams, extra}),
+           LOCKED(launch(f, gridDimX, blockDimX, kernelParams, hStream)));
+}
+
+CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY,
+                                   unsigned gridDimZ, unsigned blockDimX, unsigned blockDimY,
+                                   unsigned blockDimZ, unsigned sharedMemBytes, CUstream hStream,
+                                   void **kernelParams)
+{
+    DRIVER(cuLaunchCooperativeKernel, launch(f, gridDimX, blockDimX, kernelParams, hStream), f,
+           gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream,
+           kernelParams);
+}
+
+static CUresult launch_as_configured(const CUlaunchConfig *config, CUfunction function,
+                                     void **parameters)
+{
+    ticket before = stream_of(config->hStream)->last;
+    CUresult error =
+        launch(function, config->gridDimX, config->blockDimX, parameters, config->hStream);
+    for (unsigned i = 0; !error && i < config->numAttrs; i++)
+        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
+            config->attrs[i].value.launchCompletionEvent.event->last = before;
+    return error;
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams,
+                          void **extra)
+{
+    DRIVER(cuLaunchKernelEx, launch_as_configured(config, f, kernelParams), config, f, kernelParams,
+           extra);
+}
+
+static CUresult launch_on_devices(const CUDA_LAUNCH_PARAMS *list, unsigned count)
+{
+    CUresult error = CUDA_SUCCESS;
+    for (; !error && count--; list++)
+        error = launch(list->function, list->gridDimX, list->blockDimX, list->kernelParams,
+                       list->hStream);
+    return error;
+}
+
+CUresult cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launchParamsList,
+                                              unsigned numDevices, unsigned flags)
+{
+    DRIVER(cuLaunchCooperativeKernelMultiDevice, launch_on_devices(launchParamsList, numDevices),
+           launchParamsList, numDevices);
+}
+
+/* ---- Launches whose shape and parameters are stored beforehand ---- */
+
+CUresult cuFuncSetBlockShape(CUfunction hfunc, int x, int y, int z)
+{
+    DRIVER(cuFuncSetBlockShape, SET(&hfunc->block, (unsigned)x), hfunc, x, y, z);
+}
+
+CUresult cuFuncSetSharedSize(CUfunction hfunc, unsigned bytes)
+{
+    DRIVER(cuFuncSetSharedSize, CUDA_SUCCESS, hfunc, bytes);
+}
+
+CUresult cuParamSetv(CUfunction hfunc, int offset, void *ptr, unsigned numbytes)
+{
+    memcpy(hfunc->stored_parameters + offset, ptr, numbytes);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuParamSetSize(CUfunction hfunc, unsigned numbytes)
+{
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchGridAsync(CUfunction f, int grid_width, int grid_height, CUstream hStream)
+{
+    void *parameters[] = {f->stored_parameters, f->stored_parameters + sizeof(void *), NULL};
+    DRIVER(cuLaunchGridAsync, launch(f, (unsigned)grid_width, f->block, parameters, hStream), f,
+           grid_width, grid_height, hStream);
+}
