@@ -67,6 +67,8 @@ target_link_libraries(tracer PRIVATE tracer_objects)
 if(LAUNCHTRACE_COVERAGE)
   target_compile_options(tracer_objects PRIVATE --coverage -fprofile-update=atomic)
   target_link_options(tracer_objects PUBLIC --coverage)
+  target_compile_options(preload PRIVATE --coverage -fprofile-update=atomic)
+  target_link_options(preload PRIVATE --coverage)
 endif()
 
 # The launch path crosses many small functions in many files.

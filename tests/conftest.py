@@ -17,8 +17,8 @@ def pytest_addoption(parser):
 
 
 def pytest_generate_tests(metafunc):
-    if "seed" in metafunc.fixturenames:
-        metafunc.parametrize("seed", range(metafunc.config.getoption("--seeds")))
+    if "program_seed" in metafunc.fixturenames:
+        metafunc.parametrize("program_seed", range(metafunc.config.getoption("--seeds")))
 
 
 @pytest.fixture

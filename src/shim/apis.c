@@ -35,7 +35,7 @@ struct row {
 #define ON_STREAM(name, handlers, decode) {#name, handlers, decode, offsetof(name##_params, hStream)}
 /* For calls that some supported headers lack. Each of their parameters takes a word. */
 #define STREAM_IS_WORD(word, name, handlers, decode) {#name, handlers, decode, (word) * sizeof(void *)}
-#define OPERATION(word, name) STREAM_IS_WORD(word, name, &SUBMIT_WORK, decode_operation)
+#define OPERATION(word, name) {#name, &SUBMIT_WORK, decode_operation, (word) * sizeof(void *)}
 #define NODE(last_word, name, handlers, decode) {#name, handlers, decode, -1, last_word}
 
 static const struct row ROWS[] = {

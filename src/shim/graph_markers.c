@@ -29,23 +29,30 @@ static const char MARKER_PTX[] =
     "    ret;\n"
     "}\n";
 
+struct marked_node {
+    CUgraphNode node, marker;
+    bool is_dependent;
+};
+
+/* An update must have as many nodes and edges. So the room to mark it is kept from the start, and
+ * a lack of memory cannot make it fail. */
 struct marked_graph {
     CUgraphExec handle;
     CUfunction marker;
     struct marker_slot slots;
-    size_t count;
+    size_t count, edge_count;
     struct marked_graph *next;
+    CUgraphNode *listed; /* the nodes, then the edges' starts, then their ends */
+    CUgraphNode *added;
+    size_t added_count;
+    struct marked_node nodes[];
 };
 
 static struct marked_graph *marked_graphs;
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* Between the entry and the exit of an instantiation or an update. */
-static _Thread_local struct {
-    CUgraphNode *nodes;
-    size_t count;
-    struct marked_graph *made;
-} added;
+static _Thread_local struct marked_graph *in_call;
 
 CUfunction graph_marker_load(void)
 {
@@ -57,79 +64,110 @@ CUfunction graph_marker_load(void)
                : function;
 }
 
-/* Nodes cannot be removed from a graph that allocates or has conditions. A programmatic edge exists
- * for overlap, which a marker would undo. */
-bool graph_can_take_markers(const struct graph_shape *shape)
+/* Nodes cannot be removed from a graph that allocates or has conditions. */
+static bool tolerate_markers(const CUgraphNode *nodes, size_t count)
 {
-    FOR_EACH (node, &shape->nodes) {
+    for (size_t i = 0; i < count; i++) {
         CUgraphNodeType type;
-        if (driver.cuGraphNodeGetType(*node, &type) != CUDA_SUCCESS ||
+        if (driver.cuGraphNodeGetType(nodes[i], &type) != CUDA_SUCCESS ||
             type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || type == CU_GRAPH_NODE_TYPE_MEM_FREE ||
             type >= CU_GRAPH_NODE_TYPE_CONDITIONAL)
             return false;
     }
-    return shape->nodes.count && shape->has_edges_listed;
+    return true;
 }
 
-static void remove_markers(void)
+/* A programmatic edge exists for overlap, which a marker would undo. */
+bool graph_can_take_markers(const struct graph_shape *shape)
 {
-    while (added.count)
-        driver.cuGraphDestroyNode(added.nodes[--added.count]);
-    free((void *)added.nodes);
-    added.nodes = NULL;
+    return shape->nodes.count && shape->has_edges_listed &&
+           tolerate_markers(shape->nodes.items, shape->nodes.count);
 }
 
-static bool add_marker(CUgraph graph, const struct marked_graph *marked, CUgraphNode after,
-                       size_t first, uint32_t count, uint32_t value)
+static void remove_markers(struct marked_graph *marked)
+{
+    while (marked && marked->added_count)
+        driver.cuGraphDestroyNode(marked->added[--marked->added_count]);
+}
+
+/* Null if the driver refuses. */
+static CUgraphNode add_marker(CUgraph graph, struct marked_graph *marked, CUgraphNode after,
+                              size_t first, uint32_t count, uint32_t value)
 {
     CUdeviceptr slots = marked->slots.device + first * sizeof(uint32_t);
     CUDA_KERNEL_NODE_PARAMS launch = {
         marked->marker, 1, 1, 1, 1, 1, 1, .kernelParams = (void *[]){&slots, &count, &value}};
-    bool was_added = !driver.cuGraphAddKernelNode(&added.nodes[added.count], graph,
-                                                  after ? &after : NULL, after ? 1 : 0, &launch);
-    added.count += was_added;
-    return was_added;
+    CUgraphNode node;
+    if (driver.cuGraphAddKernelNode(&node, graph, after ? &after : NULL, after ? 1 : 0, &launch))
+        return NULL;
+    return marked->added[marked->added_count++] = node;
 }
 
-static bool add_edge(CUgraph graph, CUgraphNode from, CUgraphNode to)
+static int by_node(const void *left, const void *right)
 {
-    return driver.cuGraphAddDependencies(graph, &from, &to, 1) == CUDA_SUCCESS;
+    uintptr_t a = (uintptr_t)((const struct marked_node *)left)->node;
+    uintptr_t b = (uintptr_t)((const struct marked_node *)right)->node;
+    return (a > b) - (a < b);
 }
 
-/* It allocates before it changes the graph, since a failed allocation does not return. */
-static void add_markers(CUgraph graph, const struct graph_shape *shape,
-                        const struct marked_graph *marked)
+static struct marked_node *find_node(struct marked_graph *marked, CUgraphNode node)
 {
-    size_t count = shape->nodes.count;
-    added.nodes = alloc_zeroed((count + 1) * sizeof(CUgraphNode));
-    bool *is_dependent = alloc_zeroed(count), accepted = true;
-    for (size_t i = 0; accepted && i < count; i++)
-        accepted = add_marker(graph, marked, shape->nodes.items[i], i, 1, 1);
-    FOR_EACH (edge, &shape->edges) {
-        accepted =
-            accepted && add_edge(graph, added.nodes[edge->from], shape->nodes.items[edge->to]);
-        is_dependent[edge->to] = true;
+    return bsearch(&(struct marked_node){node}, marked->nodes, marked->count, sizeof *marked->nodes,
+                   by_node);
+}
+
+static bool list_graph(CUgraph graph, struct marked_graph *marked)
+{
+    size_t count = 0, edges = 0;
+    CUgraphNode *starts = marked->listed + marked->count;
+    return graph && !driver.cuGraphGetNodes(graph, NULL, &count) && count == marked->count &&
+           !driver.cuGraphGetEdges(graph, NULL, NULL, &edges) && edges == marked->edge_count &&
+           !driver.cuGraphGetNodes(graph, marked->listed, &count) &&
+           (!edges || !driver.cuGraphGetEdges(graph, starts, starts + edges, &edges)) &&
+           tolerate_markers(marked->listed, count);
+}
+
+static bool add_markers(CUgraph graph, struct marked_graph *marked)
+{
+    CUgraphNode *nodes = marked->listed, *starts = nodes + marked->count,
+                *ends = starts + marked->edge_count;
+    for (size_t i = 0; i < marked->count; i++) {
+        marked->nodes[i] =
+            (struct marked_node){nodes[i], add_marker(graph, marked, nodes[i], i, 1, 1)};
+        if (!marked->nodes[i].marker)
+            return false;
     }
-    accepted = accepted && add_marker(graph, marked, NULL, 0, (uint32_t)count, 0);
-    for (size_t i = 0; accepted && i < count; i++)
-        accepted = is_dependent[i] || add_edge(graph, added.nodes[count], shape->nodes.items[i]);
-    free(is_dependent);
-    if (!accepted)
-        remove_markers();
+    qsort(marked->nodes, marked->count, sizeof *marked->nodes, by_node);
+    for (size_t i = 0; i < marked->edge_count; i++) {
+        struct marked_node *from = find_node(marked, starts[i]), *to = find_node(marked, ends[i]);
+        if (!from || !to || driver.cuGraphAddDependencies(graph, &from->marker, &to->node, 1))
+            return false;
+        to->is_dependent = true;
+    }
+    CUgraphNode clearing = add_marker(graph, marked, NULL, 0, (uint32_t)marked->count, 0);
+    for (size_t i = 0; clearing && i < marked->count; i++)
+        if (!find_node(marked, nodes[i])->is_dependent &&
+            driver.cuGraphAddDependencies(graph, &clearing, &nodes[i], 1))
+            return false;
+    return clearing;
 }
 
-/* Returns a copy, which is zeroed if the graph has no markers. */
-static struct marked_graph look_up(CUgraphExec handle, bool forget)
+static void begin_call(CUgraph graph, struct marked_graph *marked)
+{
+    in_call = marked;
+    if (marked && list_graph(graph, marked) && !add_markers(graph, marked))
+        remove_markers(marked);
+}
+
+static struct marked_graph *look_up(CUgraphExec handle, bool takes_it_out)
 {
     pthread_mutex_lock(&list_lock);
     struct marked_graph **place = &marked_graphs;
     while (*place && (*place)->handle != handle)
         place = &(*place)->next;
-    struct marked_graph found = *place ? **place : (struct marked_graph){0};
-    if (*place && forget) {
-        free(*place);
-        *place = found.next;
-    }
+    struct marked_graph *found = *place;
+    if (found && takes_it_out)
+        *place = found->next;
     pthread_mutex_unlock(&list_lock);
     return found;
 }
@@ -137,20 +175,27 @@ static struct marked_graph look_up(CUgraphExec handle, bool forget)
 void graph_markers_before_instantiating(CUgraph graph, const struct graph_shape *shape,
                                         CUfunction marker, struct marker_slot slots)
 {
-    added.made = alloc_zeroed(sizeof *added.made);
-    *added.made =
-        (struct marked_graph){.marker = marker, .slots = slots, .count = shape->nodes.count};
-    add_markers(graph, shape, added.made);
+    size_t count = shape->nodes.count, listed = count + 2 * shape->edges.count;
+    struct marked_graph *made = alloc_zeroed(sizeof *made + count * sizeof *made->nodes +
+                                             (listed + count + 1) * sizeof(CUgraphNode));
+    CUgraphNode *room = (CUgraphNode *)(made->nodes + count);
+    *made = (struct marked_graph){.marker = marker,
+                                  .slots = slots,
+                                  .count = count,
+                                  .edge_count = shape->edges.count,
+                                  .listed = room,
+                                  .added = room + listed};
+    begin_call(graph, made);
 }
 
 struct marker_slot graph_markers_after_instantiating(const struct cuda_call *call)
 {
-    struct marked_graph *made = added.made;
-    bool is_marked = call->succeeded && made && added.count;
-    added.made = NULL;
-    remove_markers();
+    struct marked_graph *made = in_call;
+    bool is_marked = call->succeeded && made && made->added_count;
+    in_call = NULL;
+    remove_markers(made);
     /* A context's end destroys its graphs without a call, and the handle may be used again. */
-    look_up(call->request.handle, true);
+    free(look_up(call->request.handle, true));
     if (!is_marked) {
         free(made);
         return (struct marker_slot){0};
@@ -170,33 +215,31 @@ void graph_markers_around_instantiating(struct thread *thread, const struct cuda
         graph_markers_after_instantiating(call);
 }
 
-static void hide_markers_from_result(const struct request *request)
+static void hide_markers_from_result(const struct marked_graph *marked,
+                                     const struct request *request)
 {
-    for (size_t i = 0; i < added.count; i++)
+    for (size_t i = 0; i < marked->added_count; i++)
         for (size_t j = 0; j < COUNT_OF(request->error_nodes); j++)
-            if (request->error_nodes[j] && *request->error_nodes[j] == added.nodes[i])
+            if (request->error_nodes[j] && *request->error_nodes[j] == marked->added[i])
                 *request->error_nodes[j] = NULL;
 }
 
 void graph_markers_around_updating(struct thread *thread, const struct cuda_call *call)
 {
     (void)thread;
-    if (call->has_returned) {
-        if (!call->succeeded)
-            hide_markers_from_result(&call->request);
-        remove_markers();
+    if (!call->has_returned) {
+        begin_call(call->request.graph, look_up(call->request.handle, false));
         return;
     }
-    struct marked_graph marked = look_up(call->request.handle, false);
-    struct graph_shape shape = graph_shape_of(marked.count ? call->request.graph : NULL);
-    if (shape.nodes.count == marked.count && graph_can_take_markers(&shape))
-        add_markers(call->request.graph, &shape, &marked);
-    graph_shape_free(&shape);
+    if (in_call && !call->succeeded)
+        hide_markers_from_result(in_call, &call->request);
+    remove_markers(in_call);
+    in_call = NULL;
 }
 
 void graph_markers_around_destroying(struct thread *thread, const struct cuda_call *call)
 {
     (void)thread;
     if (!call->has_returned)
-        look_up(call->request.handle, true);
+        free(look_up(call->request.handle, true));
 }

@@ -291,16 +291,18 @@ static CUptiResult guest_subscribe(CUpti_SubscriberHandle *handle, CUpti_Callbac
     return CUPTI_SUCCESS;
 }
 
-static CUptiResult guest_enable(uint32_t enable, CUpti_SubscriberHandle handle, uint32_t domain,
-                                uint32_t id)
-{
-    return ask((struct guest_call){handle, domain, domain, id, id, .enables = enable});
-}
-
 static CUptiResult guest_enable_domain(uint32_t enable, CUpti_SubscriberHandle handle,
                                        uint32_t domain)
 {
     return ask((struct guest_call){handle, domain, domain, 1, CALLBACK_IDS - 1, .enables = enable});
+}
+
+/* Proton also names id 0, which is no callback. Turning that off would stop its whole domain. */
+static CUptiResult guest_enable(uint32_t enable, CUpti_SubscriberHandle handle, uint32_t domain,
+                                uint32_t id)
+{
+    return id ? ask((struct guest_call){handle, domain, domain, id, id, .enables = enable})
+              : CUPTI_SUCCESS;
 }
 
 static CUptiResult guest_enable_all(uint32_t enable, CUpti_SubscriberHandle handle)

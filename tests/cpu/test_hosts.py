@@ -24,11 +24,34 @@ HOSTS = {
         20000,
         """static volatile sig_atomic_t elsewhere; static pid_t self;
         static void on(int number) { elsewhere |= gettid() != self; }
+        static struct sigaction before[NSIG];
+        static int untouched(void) {
+            int same = 1;
+            for (int number = 1; number < 32; number++) {
+                struct sigaction now = {0}; sigaction(number, NULL, &now);
+                same &= number == SIGALRM || now.sa_handler == before[number].sa_handler;
+            }
+            return same;
+        }
         int main(void) {
+            for (int number = 1; number < 32; number++) sigaction(number, NULL, &before[number]);
             self = getpid(); signal(SIGALRM, on); ualarm(200, 200);
             for (int i = 0; i < 20000; i++) launch("a", 1, 1, 0);
             ualarm(0, 0);
-            printf("%d %d", elsewhere, signal(SIGSEGV, SIG_DFL) == SIG_IGN); }""",
+            printf("%d %d", elsewhere, untouched()); }""",
+    ),
+    "the handler for crashes": (
+        1,
+        """int main(void) {
+            struct sigaction now; launch("a", 1, 1, 0); synchronise(); sigaction(SIGSEGV, NULL, &now);
+            printf("%d", now.sa_handler == SIG_DFL); }""",
+    ),
+    "dlsym, which depends on its caller": (
+        1,
+        """int main(void) {
+            launch("a", 1, 1, 0);
+            printf("%d", dlsym(RTLD_NEXT, "dlsym") == dlsym(RTLD_DEFAULT, "dlsym"));
+            printf(" %d %d", !dlsym(RTLD_DEFAULT, "missing"), !!dlerror()); }""",
     ),
     "exec and spawn": (
         1,

@@ -32,7 +32,10 @@ def test_the_preload_needs_libc_alone_and_exports_little(product):
         *(f"launchtrace_{name}_v1" for name in ("label", "findings", "wait", "describe")),
     }
     tracer = exports(product.shim.resolve().with_name("liblaunchtrace.so"))
-    assert {name for name in tracer if not name.startswith("__odr_asan")} == {"InitializeInjection", "InitializeInjectionNvtx2"}
+    assert {name for name in tracer if not name.startswith("__odr_asan")} == {
+        "InitializeInjection",
+        "InitializeInjectionNvtx2",
+    }
 
 
 @pytest.mark.parametrize(

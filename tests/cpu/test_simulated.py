@@ -11,8 +11,8 @@ def test_scene(product, scene):
     scene.check(product)
 
 
-def test_random_program(product, seed):
-    check_random_program(product, seed, {"STANDIN": "jitter" * (seed % 4 < 2)})
+def test_random_program(product, program_seed):
+    check_random_program(product, program_seed, {"STANDIN": "jitter" * (program_seed % 4 < 2)})
 
 
 def test_a_kernel_that_launches_kernels_is_not_blamed_alone(product):

@@ -15,12 +15,12 @@ def test_scene(product, scene):
     scene.check(product)
 
 
-def test_healthy_random_program(product, seed):
-    check_random_program(product, 2 * seed)
+def test_healthy_random_program(product, program_seed):
+    check_random_program(product, 2 * program_seed)
 
 
-def test_faulting_random_program(product, seed):
-    check_random_program(product, 2 * seed + 1)
+def test_faulting_random_program(product, program_seed):
+    check_random_program(product, 2 * program_seed + 1)
 
 
 def test_a_profiler_that_uses_the_newest_activity_calls(product, request):

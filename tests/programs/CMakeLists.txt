@@ -3,7 +3,9 @@
 add_executable(scene scene.c kit.c fault_scenes.c graph_scenes.c hang_scenes.c healthy_scenes.c)
 add_executable(random_program random_program.c kit.c)
 add_executable(profiler profiler.c kit.c)
-foreach(program scene random_program profiler)
+add_executable(out_of_memory out_of_memory.c kit.c)
+set_target_properties(out_of_memory PROPERTIES ENABLE_EXPORTS ON)
+foreach(program scene random_program profiler out_of_memory)
   set_target_properties(${program} PROPERTIES SKIP_BUILD_RPATH ON)
   target_link_libraries(${program} PRIVATE standin_driver)
 endforeach()
@@ -14,3 +16,7 @@ if(NVCC)
     DEPENDS traits.cu VERBATIM)
   add_custom_target(cubins ALL DEPENDS traits.cubin)
 endif()
+
+# It runs the tracer's own table and cubin reader.
+add_executable(ask_tracer ask_tracer.c)
+target_link_libraries(ask_tracer PRIVATE tracer_objects)

@@ -73,6 +73,7 @@ int main(int count, char **words)
     INNOCENT(NULL, 0);
     TRY(cuCtxSynchronize());
     CALL(cuptiActivityFlushAll, (int), 1);
+    CALL(cuptiEnableCallback, (int, void *, int, int), 0, handle, CUPTI_CB_DOMAIN_DRIVER_API, 0);
     CALL(cuptiEnableAllDomains, (int, void *), 0, handle);
     CALL(cuptiUnsubscribe, (void *), handle);
     CALL(cuptiFinalize, (void));

@@ -1,6 +1,8 @@
 /* libcupti.so.13, with its one subscriber slot. */
 #include "internal.h"
 
+#include <unistd.h>
+
 enum {
     DOMAINS = 8,
     IDS = STANDIN_IDS
@@ -74,6 +76,7 @@ CUptiResult cuptiFinalize(void)
     if (standin_attached == (void *)&subscribed) {
         standin_hook = NULL;
         subscribed = NULL;
+        usleep(standin_has("slow-finalise") ? 50000 : 0);
         standin_attached = standin_has("cupti-holds-on") ? standin_attached : NULL;
     }
     return CUPTI_SUCCESS;
@@ -120,6 +123,8 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscrib
 {
     if (subscriber != (CUpti_SubscriberHandle)&subscribed || cbid >= IDS)
         return CUPTI_ERROR_INVALID_PARAMETER;
+    if (cbid == 0 && !enable)
+        return cuptiEnableDomain(enable, subscriber, domain);
     /* As a CUPTI that is newer than the driver does. */
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API && cbid == CUPTI_DRIVER_TRACE_CBID_cuMulticastCreate)
         return CUPTI_ERROR_INVALID_PARAMETER;

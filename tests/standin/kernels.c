@@ -32,8 +32,9 @@ CUfunction standin_kernel(const char *name)
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
     DRIVER(cuModuleLoadData,
-           standin_has("no-jit") ? CUDA_ERROR_JIT_COMPILER_NOT_FOUND : SET(module, kept(1)), module,
-           image);
+           standin_has("no-jit") && strstr(image, "launchtrace") ? CUDA_ERROR_JIT_COMPILER_NOT_FOUND
+                                                                 : SET(module, kept(1)),
+           module, image);
 }
 
 static CUresult load_file(CUmodule *module, const char *path)

@@ -10,7 +10,8 @@
  *   old-driver, no-device, no-counters, no-context-events, mps, hmm, volta, no-jit
  *   no-markers (pinning memory fails), no-writes (value writes fail)
  *   stuck-registration (pinning memory waits until another thread has launched)
- *   cupti-taken, cupti-needs-device, cupti-refuses, cupti-holds-on (finalising does not detach)
+ *   cupti-taken, cupti-needs-device, cupti-refuses, cupti-holds-on (finalising does not detach),
+ *   slow-finalise
  *   jitter (calls take random times), slow-return (a guilty launch returns long after it is queued)
  */
 #pragma once

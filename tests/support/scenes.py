@@ -133,7 +133,12 @@ SCENES = [
     Scene("later_capture standin_recapture", real=False),
     Scene("later_capture standin_begin_cig", real=False),
     Scene("later_capture standin_future_capture", real=False),
-    Scene("prefetch", says="operation by cuMemPrefetchAsync stream 1", options={"log": "all"}, real=False),
+    Scene(
+        "prefetch",
+        says="operation by cuMemPrefetchAsync stream 1",
+        options={"log": "all"},
+        real=False,
+    ),
     Scene("operations"),
     Scene("operations", says="refused a marker", standin="no-writes", real=False),
     Scene("exits_with_work_queued"),

@@ -1,0 +1,144 @@
+"""Fork handlers, signal handlers, a stalled log, a lack of memory and the program's own profiler."""
+
+import itertools
+import os
+import shutil
+import time
+
+import pytest
+from support.scenes import check_profiler
+
+FORKS = """static void forks(int count) {
+    for (int status; count--; usleep(300)) if (!fork()) _exit(0); else if (wait(&status) < 0 || status) exit(9);
+}"""
+
+FORK_HANDLERS = {
+    "one that takes a lock that a launching thread holds": """
+        static pthread_mutex_t pool = PTHREAD_MUTEX_INITIALIZER;
+        static void take(void) { pthread_mutex_lock(&pool); }
+        static void give(void) { pthread_mutex_unlock(&pool); }
+        static void *go(void *unused) { for (;; usleep(200)) { take(); usleep(200); release(allocate(64)); give(); } }
+        int main(void) {
+            pthread_t thread; pthread_atfork(take, give, give); launch("a", 1, 1, 0); synchronise();
+            pthread_create(&thread, NULL, go, NULL); forks(20); _exit(0); }""",
+    "one that calls CUDA before the fork": """
+        static void before(void) { synchronise(); }
+        int main(void) { pthread_atfork(before, before, NULL); launch("a", 1, 1, 0); usleep(2000); forks(3); }""",
+    "one that calls CUDA in the child": """
+        static void *memory;
+        static void child(void) { release(memory); }
+        int main(void) { pthread_atfork(NULL, NULL, child); memory = allocate(64); launch("a", 1, 1, 0); forks(3); }""",
+}
+
+
+def injected(product, traces):
+    tracer = product.shim.resolve().with_name("liblaunchtrace.so")
+    return {"CUDA_INJECTION64_PATH": tracer, "LAUNCHTRACE_DIR": traces}
+
+
+@pytest.mark.usefixtures("unsanitized")
+@pytest.mark.parametrize("way", ["preloaded", "injected"])
+@pytest.mark.parametrize("name", FORK_HANDLERS)
+def test_fork_handler(product, build_host, name, way):
+    traces = product.new_folder()
+    env = product.preloading(traces) if way == "preloaded" else injected(product, traces)
+    outcome = product.native(build_host(FORKS + FORK_HANDLERS[name]), env=env, timeout=60)
+    assert (outcome.status, product.report_json(traces)["findings"]) == (0, [])
+
+
+@pytest.mark.usefixtures("unsanitized")  # a sanitizer's runtime is not safe in a signal handler
+@pytest.mark.parametrize(("first", "status"), [('launch("big", 1, 2048, 0)', 7), ("0", 0)])
+def test_exit_from_a_signal_handler(product, build_host, first, status):
+    host = build_host(
+        """static void leave(int number) { exit(0); }
+        int main(int count, char **words) {
+            FIRST; launch("a", 1, 1, 0); signal(SIGALRM, leave); ualarm(atoi(words[1]), 0);
+            for (;;) { launch("a", 1, 1, 0); free(malloc(5000)); } }""".replace("FIRST", first)
+    )
+    env = product.preloading(product.new_folder(), error_exitcode=7)
+    runs = [product.native(host, 2000 + 7 * i, env=env, timeout=20) for i in range(30)]
+    assert {run.status for run in runs} == {status}
+
+
+def test_a_signal_handler_s_exit_still_waits_for_the_gpu(product, build_host):
+    host = build_host("""static void leave(int number) { exit(0); }
+    int main(void) {
+        launch("spinner", 300, 1, 0); launch("faulty", 1, 1, 0); signal(SIGUSR1, leave); raise(SIGUSR1); }""")
+    traced = product.traced(host, error_exitcode=7)
+    assert (traced.status, traced.kinds, traced.process["complete"]) == (7, ["kernel-fault"], True)
+
+
+def test_a_stalled_stderr_stops_no_launch_and_loses_no_finding(product, app):
+    words = ["threads", 12000, "launch", "big,1,2048", "say", "done", "sleep", 300]
+    env = product.preloading(product.new_folder(), log="all")
+    with product.start(app, *words, env=env) as run:
+        os.set_blocking(run.stdout.fileno(), False)
+        deadline = time.monotonic() + 60
+        while not (said := run.stdout.buffer.read()) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        log = run.stderr.read()
+    assert said == b"done\n"
+    assert "lines are missing here" in log
+    assert "error[launch-rejected]" in log
+    assert log.endswith("96,001 launches, 8 syncs, 1 error, 0 warnings\n")
+
+
+@pytest.mark.usefixtures("unsanitized", "standin")
+def test_giving_up_at_any_point_leaves_the_program_as_it_was(product):
+    program = product.build / "tests/programs/out_of_memory"
+    native = product.native(program).stdout
+    for failing in itertools.count(1):
+        traced = product.traced(program, failing, markers="all", log="findings")
+        assert (traced.status, traced.stdout) == (0, native), failing
+        if "ran out of memory" not in traced.stderr:
+            break
+    assert failing > 20
+
+
+@pytest.mark.parametrize("when", ["early", "late"])
+@pytest.mark.parametrize("copy", ["libcupti.so.13", "old/libcupti.so.12"])
+def test_a_profiler_that_uses_dlsym(product, standin, copy, when):
+    cupti = standin / copy
+    if copy.startswith("old"):  # as Triton's is named
+        cupti = shutil.copy(cupti, product.scratch / "libcupti.so")
+    traced = check_profiler(product, cupti, when, {"STANDIN": "cupti-holds-on"})
+    assert "note:" not in traced.stderr
+
+
+def test_a_profiler_that_looks_cupti_up_before_cuda_starts(product, build_host, standin):
+    host = build_host("""int main(int count, char **words) {
+        int (*enable)(int) = dlsym(dlopen(words[1], RTLD_NOW), "cuptiActivityEnable");
+        printf("%d", enable(1)); launch("a", 1, 1, 0); }""")
+    cupti = shutil.copy(standin / "old/libcupti.so.12", product.scratch / "libcupti.so")
+    traced = product.traced(host, cupti)
+    assert (traced.stdout, traced.process["launches"], traced.findings) == ("0", 1, [])
+
+
+LINKED_PROFILER = """int cuptiSubscribe(void **, void *, void *);
+static void ignore(void) {}
+int subscribe(void) { void *handle; return cuptiSubscribe(&handle, ignore, NULL); }"""
+
+LOADS_PROFILER = """static void *go(void *unused) { for (;;) launch("a", 1, 1, 1); }
+int main(int count, char **words) {
+    pthread_t thread; launch("a", 1, 1, 0);
+    if (count > 2) { pthread_create(&thread, NULL, go, NULL); pthread_detach(thread); usleep(20000); }
+    printf("%d", ((int (*)(void))dlsym(dlopen(words[1], RTLD_NOW), "subscribe"))());
+    launch("faulty", 1, 1, 0); }"""
+
+
+@pytest.fixture
+def profiled(product, build_host, standin):
+    flags = ["-shared", "-fPIC", standin / "old/libcupti.so.12", f"-Wl,-rpath,{standin}/old"]
+    return [build_host(LOADS_PROFILER), build_host(LINKED_PROFILER, "profiler.c", *flags)]
+
+
+def test_a_cupti_that_does_not_let_go_is_said(product, profiled):
+    traced = product.traced(*profiled, env={"STANDIN": "cupti-holds-on"})
+    assert traced.kinds == ["kernel-fault"]
+    assert "the program's profiler may fail" in traced.stderr
+
+
+@pytest.mark.usefixtures("unsanitized")
+def test_launches_that_are_lost_in_a_move_are_said(product, profiled):
+    traced = product.traced(*profiled, "busy", env={"STANDIN": "slow-finalise"}, log="findings")
+    assert "other threads ran unseen" in traced.findings[0]["message"]
