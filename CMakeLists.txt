@@ -67,8 +67,11 @@ target_link_libraries(tracer PRIVATE tracer_objects)
 if(LAUNCHTRACE_COVERAGE)
   target_compile_options(tracer_objects PRIVATE --coverage -fprofile-update=atomic)
   target_link_options(tracer_objects PUBLIC --coverage)
-  target_compile_options(preload PRIVATE --coverage -fprofile-update=atomic)
+  target_compile_options(preload PRIVATE -fprofile-arcs -ftest-coverage -fprofile-update=atomic)
   target_link_options(preload PRIVATE --coverage)
+  # A counter would come after the jump in its dlsym.
+  set_source_files_properties(src/shim/preload/cupti_forward.c PROPERTIES COMPILE_OPTIONS
+    "-fno-profile-arcs;-fno-test-coverage")
 endif()
 
 # The launch path crosses many small functions in many files.

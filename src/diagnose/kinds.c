@@ -8,6 +8,7 @@ const struct kind_info KINDS[FINDING_KIND_COUNT] = {
         "The kernel never ran: CUDA refused the launch.",
         "`<<<>>>` returns nothing, and a later `cudaDeviceSynchronize` returns success, so only\n"
         "`cudaGetLastError` shows a refusal. The finding names the limit that broke, with a value that fits.\n"
+        "A graph node that CUDA refuses to add or to change is reported too, since the graph then runs without it.\n"
         "\n"
         "Usual causes:\n"
         "\n"
@@ -31,7 +32,8 @@ const struct kind_info KINDS[FINDING_KIND_COUNT] = {
         "Launches return before their kernels run, so CUDA hands the error to whichever call comes later, and\n"
         "then to every call after that. The finding names the launch that was running, apart from the call that\n"
         "noticed. Where several could have been running it lists them all as suspects. Notes say when a pointer\n"
-        "argument was null, freed, host memory, on another device or misaligned.\n"
+        "argument was null, freed, host memory, on another device or misaligned. If the process dies before any\n"
+        "call returns the error, the finding comes from what had been seen by then.\n"
         "\n"
         "Usual causes:\n"
         "\n"
@@ -44,15 +46,17 @@ const struct kind_info KINDS[FINDING_KIND_COUNT] = {
         "An access that stays inside some allocation does not fault. compute-sanitizer finds those.\n"},
     [FINDING_KERNEL_HANG] = {"kernel-hang", SEVERITY_ERROR,
         "The GPU made no progress for `hang-timeout-s`.",
-        "Progress means that some launch, copy or memset of the context finished. A graph replay counts as one\n"
+        "Progress means that some work of the context finished. A graph replay counts as one\n"
         "step, and so does a chain of up to 1,024 programmatic dependent launches: set the timeout above the longest.\n"
-        "The finding names the work that is running and the threads that wait in CUDA calls.\n"
+        "The finding names what holds each stream, and the threads that wait in CUDA calls. A context that only waits\n"
+        "for another is not reported.\n"
         "\n"
         "Usual causes:\n"
         "\n"
         "- a loop whose condition never changes, or a barrier that some threads do not reach\n"
         "- a kernel that spins on a flag which another block, kernel or rank never sets\n"
-        "- a collective that another rank never joined\n"},
+        "- a collective that another rank never joined\n"
+        "- a host function that blocks, or a wait for a value, a semaphore or another process's event\n"},
     [FINDING_PRINTF_OVERFLOW] = {"printf-overflow", SEVERITY_WARNING,
         "Device printf output was overwritten before the driver printed it.",
         "Device `printf` writes 256-byte records to a ring buffer: one for each call, or more with long strings.\n"
@@ -79,6 +83,7 @@ const struct kind_info KINDS[FINDING_KIND_COUNT] = {
         "Usual causes:\n"
         "\n"
         "- a machine or notebook without a GPU, or a container started without `--gpus`\n"
+        "- a driver library whose kernel module is not loaded\n"
         "- a program built with a newer major version of CUDA than the driver supports\n"
         "- `CUDA_VISIBLE_DEVICES` that is empty or names no device\n"},
     [FINDING_API_ERROR] = {"api-error", SEVERITY_WARNING,
@@ -122,8 +127,9 @@ const struct kind_info KINDS[FINDING_KIND_COUNT] = {
         "Usual causes:\n"
         "\n"
         "- CUPTI is missing, or another tool holds it; `launchtrace doctor` says which\n"
+        "- CUPTI stopped its callbacks, because the program finalised it\n"
         "- the trace could not be written or read\n"
-        "- the tracer gave up, because memory ran out or its set-up was stuck for 20 seconds\n"
+        "- the tracer gave up, because memory ran out or one of its threads was stuck\n"
         "- the process ended with launches that are not known to have finished\n"
         "- `launchtrace run` saw no launch; `--allow-no-launches` accepts that\n"},
 };

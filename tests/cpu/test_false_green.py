@@ -126,6 +126,7 @@ def test_an_older_cupti_is_the_last_choice_and_is_said(product, app, standin):
     chosen = product.traced(app, "launch", "faulty", cupti=old)
     assert "CUPTI is of CUDA 12" not in found.stderr
     assert "note: CUPTI is of CUDA 12 and the driver of CUDA 13" in chosen.stderr
+    assert "older than the driver" in product.cli("doctor", env={"LAUNCHTRACE_CUPTI": old}).stdout
     assert "the culprit may be missing" in chosen.finding["notes"][-1]["message"]
 
 

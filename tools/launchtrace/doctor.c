@@ -145,9 +145,11 @@ static bool check_one_cupti(void *library, bool has_gpu)
     if (!subscribe)
         return false;
     CUptiResult result = has_gpu ? subscribe(&handle, ignore_callback, NULL) : CUPTI_SUCCESS;
+    bool is_older = has_gpu && cupti_major(cupti_version(library)) < driver_version() / 1000;
     if (result == CUPTI_SUCCESS)
-        say("cupti", NULL, "%s%s; a program's own copy would come first", path_of(library),
-            has_gpu ? "" : ", untested without a GPU");
+        say("cupti", NULL, "%s%s%s; a program's own copy would come first", path_of(library),
+            has_gpu ? "" : ", untested without a GPU",
+            is_older ? ", which is older than the driver and misses its newest calls" : "");
     else if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
         say("cupti", "run without the other profiler, debugger or sanitizer",
             "another tool holds %s", path_of(library));
