@@ -337,7 +337,7 @@ void rule_launch_rejected(struct diagnosis *diagnosis, const void *event)
     };
     struct verdict verdict = {0};
     size_t check = site->kind == WORK_LAUNCH ? 0 : COUNT_OF(CHECKS) - 1;
-    while (!CHECKS[check](&launch, &verdict))
+    while (check < COUNT_OF(CHECKS) && !CHECKS[check](&launch, &verdict))
         check++;
 
     struct finding *finding = raise_finding(diagnosis, FINDING_LAUNCH_REJECTED, refusal->error,

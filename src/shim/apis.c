@@ -301,6 +301,7 @@ enum api_sort api_describe(const char *cupti_name, bool is_runtime, struct trace
                                .per_thread = per_thread,
                                .reads_error = strcmp(name, "cudaGetLastError") == 0 ||
                                               strcmp(name, "cudaPeekAtLastError") == 0,
+                               .is_new = sort == SORT_UNKNOWN,
                                .is_opaque = sort == SORT_OPAQUE || sort == SORT_UNKNOWN};
     api->is_followed = sort != SORT_HARMLESS || api->reads_error || !is_unfollowed(name);
     return sort;

@@ -224,8 +224,9 @@ int InitializeInjection(void)
 __attribute__((constructor)) static void link_with_preload(void)
 {
     static const struct tracer_hooks HOOKS = {
-        exit_is_near,        last_word,      request_label,    request_finding_count, request_wait,
-        request_description, cupti_function, door_before_fork, door_after_fork};
+        exit_is_near,     last_word,           request_label,  request_finding_count,
+        request_wait,     request_description, cupti_function, exit_is_abrupt,
+        door_before_fork, door_after_fork};
     static const struct door_hooks DOOR = {recorder_give_up, log_output_flush_own,
                                            fork_let_go_of_parent};
     door_install(&DOOR);

@@ -87,5 +87,6 @@ struct traced_api {
     bool per_thread; /* stream 0 means the per-thread stream */
     bool reads_error;
     bool is_followed;
+    bool is_new;    /* newer than this build */
     bool is_opaque; /* its effect is not known */
 };

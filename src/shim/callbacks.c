@@ -12,6 +12,7 @@
 #include "shim/graph_nodes.h"
 #include "shim/kernels.h"
 #include "shim/recorder.h"
+#include "shim/streams.h"
 #include "shim/thread.h"
 #include "shim/visit.h"
 #include "shim/watcher.h"
@@ -118,10 +119,13 @@ static void on_entry(struct thread *thread, const struct traced_api *api,
     /* No other thread can unwind this one, so a hang's report needs the stack from before. */
     if (tracer_options.hang_timeout) {
         uint32_t stack = thread_call_and_lock(thread).stack;
+        thread->blocked_on = stream_context_of(&call);
         atomic_store_explicit(&thread->blocked_in, stack, memory_order_relaxed);
         tracer_unlock();
     }
     api->handlers->enter(thread, &call);
+    if (tracer_options.hang_timeout && thread->wait.scope && thread->wait.context)
+        thread->blocked_on = thread->wait.context->handle;
 }
 
 static void on_failure(struct thread *thread, const struct cuda_call *call)

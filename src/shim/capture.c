@@ -67,8 +67,9 @@ uint32_t capture_begun_by(const struct thread *thread)
     for (size_t i = captures.count; i-- > 0;) {                                                    \
         const struct capture *capture = &captures.items[i];                                        \
         if (condition)                                                                             \
-            captures.items[i] = captures.items[active = --captures.count];                         \
-    }
+            captures.items[i] = captures.items[--captures.count];                                  \
+    }                                                                                              \
+    active = captures.count;
 
 void captures_stream_destroyed(CUstream stream)
 {

@@ -89,8 +89,7 @@ static void read_limits(struct context *context)
 static struct context *set_up(CUcontext handle)
 {
     struct visit visit;
-    visits_allow(handle);
-    if (!visit_begin(&visit, handle))
+    if (!visit_begin_for_call(&visit, handle))
         return NULL;
     struct context *context = alloc_zeroed(sizeof *context);
     context->handle = handle;

@@ -14,7 +14,7 @@ struct context {
     _Atomic bool dead;
 
     bool destroyed;
-    bool is_dying;      /* the watcher has seen its fault, and no call of the program's has yet */
+    int foreseen_error; /* which the watcher has seen, and no call of the program's has yet */
     uint32_t destroyer; /* the thread whose call is destroying it */
     uint64_t stack_limit;
     struct marker_memory markers;
@@ -28,9 +28,8 @@ struct context {
     uint64_t orphaned_launches; /* of streams that are gone, and that no sync has counted */
 
     uint64_t advances, advances_seen, quiet_since; /* for finding hangs */
-    uint64_t advances_at_last_look;
+    uint64_t advances_at_last_look, last_advance_time;
     bool hang_reported;
-    bool may_wait_for_others; /* in a graph, where no marker tells the wait from the work */
 };
 
 /* Every context so far. Needs the lock. */

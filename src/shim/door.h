@@ -43,7 +43,7 @@ struct door_hooks {
     void (*after_job)(void); /* with no lock held */
     void (*in_forked_child)(void);
 };
-void door_install(const struct door_hooks *hooks);
+void door_install(const struct door_hooks *given);
 
 /* Stops all tracing at once, and takes no lock. */
 void door_close(void);

@@ -14,28 +14,44 @@
 #include <stdatomic.h>
 
 static _Thread_local bool has_waited_at_exit;
+static _Atomic bool was_cut_short;
 
-/* A handler runs with its own signal blocked. */
+/* Python's faulthandler takes these in many a process, and does not call exit. */
+static bool is_a_crash(int number)
+{
+    return number == SIGSEGV || number == SIGBUS || number == SIGFPE || number == SIGILL ||
+           number == SIGABRT;
+}
+
+/* A handler runs with its own signal blocked, unless it has asked not to. One that has put back the
+ * default action still leaves its restorer behind. */
 static bool may_be_in_signal_handler(void)
 {
     const struct thread *thread = thread_if_known();
     sigset_t blocked;
     pthread_sigmask(SIG_BLOCK, NULL, &blocked);
     for (int number = 1; number < NSIG; number++) {
-        struct sigaction action;
-        if (sigismember(&blocked, number) == 1 && sigaction(number, NULL, &action) == 0 &&
-            action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN)
+        struct sigaction action = {0};
+        sigaction(number, NULL, &action);
+        bool was_handled =
+            action.sa_handler != SIG_IGN && (action.sa_handler != SIG_DFL || action.sa_restorer);
+        if (was_handled && (sigismember(&blocked, number) == 1 ||
+                            ((action.sa_flags & SA_NODEFER) && !is_a_crash(number))))
             return true;
     }
     return thread && thread->current.api;
 }
 
+bool exit_is_abrupt(void)
+{
+    return was_cut_short || inside_tracer() || (watcher_is_running() && may_be_in_signal_handler());
+}
+
 void exit_step(void (*job)(void *), void *argument)
 {
-    static _Atomic bool was_cut_short;
     if (was_cut_short || tracer_gave_up)
         return;
-    if (!inside_tracer() && (!watcher_is_running() || !may_be_in_signal_handler())) {
+    if (!exit_is_abrupt()) {
         through_door(job, argument);
     } else if (inside_tracer() || !watcher_do(job, argument)) {
         was_cut_short = true;

@@ -14,3 +14,6 @@ void exit_wait_rearm(void);
  * any lock. If that keeps the job from being done, tracing stops. The job's argument must then
  * outlast the call. */
 void exit_step(void (*job)(void *), void *argument);
+
+/* Whether a signal handler may have called exit while CUDA was being traced. */
+bool exit_is_abrupt(void);

@@ -3,6 +3,7 @@
 #include "shim/arguments.h"
 #include "shim/contexts.h"
 #include "shim/graphs.h"
+#include "shim/log_output.h"
 #include "shim/recorder.h"
 #include "shim/streams.h"
 #include "shim/thread.h"
@@ -96,6 +97,7 @@ void fault_noticed(struct thread *thread, CUcontext handle, int error, uint32_t 
         is_reporting = false;
         note_other_deaths();
         tracer_unlock();
+        log_output_flush();
     }
     fault_unlock();
 }
@@ -104,7 +106,8 @@ void fault_foreseen(struct context *context, int error)
 {
     fault_lock();
     tracer_lock();
-    context->is_dying = is_reporting = true;
+    context->foreseen_error = error;
+    is_reporting = true;
     if (!context->dead)
         record_evidence(context, error, true);
     is_reporting = false;

@@ -15,6 +15,7 @@ enum {
 };
 
 static char answer[LONGEST_GATE_ANSWER + 1];
+static bool has_handed_over;
 static char *variables[MOST_VARIABLES + 1];
 
 char **gate_variables(void)
@@ -86,7 +87,7 @@ static void send_packet(int link, const struct gate_packet *packet)
     } control = {.bytes = {0}};
     struct iovec data = {(void *)packet, sizeof *packet};
     struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1};
-    int trace = packet->message == GATE_TRACE ? open(packet->path, O_RDONLY | O_CLOEXEC) : -1;
+    int trace = packet->path[0] ? open(packet->path, O_RDONLY | O_CLOEXEC) : -1;
     if (trace >= 0) {
         control.head = (struct cmsghdr){CMSG_LEN(sizeof trace), SOL_SOCKET, SCM_RIGHTS};
         memcpy(CMSG_DATA(&control.head), &trace, sizeof trace);
@@ -116,17 +117,18 @@ static bool exchange(pid_t gate, const struct gate_packet *packet)
 }
 
 /* A gate adopts its orphans, so it stays an ancestor. The environment helps where /proc hides
- * other users' processes. */
-static void send_to_gates(const struct gate_packet *packet, bool nearest_only)
+ * other users' processes. Returns whether any was reached. */
+static bool send_to_gates(const struct gate_packet *packet, bool nearest_only)
 {
     pid_t named = named_gate(), process = getppid();
+    bool reached = false;
     for (int i = 0; process > 0 && i < MOST_ANCESTORS; i++, process = parent_of(process)) {
         named = process == named ? 0 : named;
-        if (exchange(process, packet) && nearest_only)
-            return;
+        reached |= exchange(process, packet);
+        if (reached && nearest_only)
+            return true;
     }
-    if (named)
-        exchange(named, packet);
+    return (named && exchange(named, packet)) || reached;
 }
 
 void gate_ask(void)
@@ -145,9 +147,15 @@ void gate_tell(enum gate_message message)
     send_to_gates(&(struct gate_packet){message}, message == GATE_KILL_JOB);
 }
 
-void gate_hand_over(const char *trace)
+void gate_hand_over(enum gate_message message, const char *trace)
 {
-    struct gate_packet packet = {GATE_TRACE};
+    struct gate_packet packet = {message};
     snprintf(packet.path, sizeof packet.path, "%s", trace);
-    send_to_gates(&packet, false);
+    has_handed_over = send_to_gates(&packet, false);
+}
+
+void gate_note_failure(void)
+{
+    if (!has_handed_over && named_gate())
+        sigqueue(named_gate(), GATE_SIGNAL, (union sigval){.sival_int = GATE_FAILING});
 }

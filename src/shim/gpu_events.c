@@ -168,6 +168,9 @@ static void after_waiting(struct thread *thread, const struct cuda_call *call)
         bool is_noted = other && event_is_still_at(call->request.handle, point) &&
                         stream_note_dependency(stream, other, point->marker);
         stream->needs_fence |= !is_noted || !point->is_exact || other->context != stream->context;
+        /* The wait also holds the streams that follow this one through the default stream. */
+        stream->context->waits +=
+            stream->needs_fence && stream_orders_with_default(stream) && contexts.all.count > 1;
         stream->has_waited = true;
     }
     tracer_unlock();

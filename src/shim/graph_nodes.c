@@ -177,7 +177,6 @@ static bool add_contents(struct nodes *nodes, size_t holder, CUgraph graph, int 
         driver.cuGraphNodeGetType(shape.nodes.items[i], &type);
         struct request work = read_node(nodes, index, type, depth);
         describe(&nodes->list.items[index], &work);
-        nodes->may_wait |= type == CU_GRAPH_NODE_TYPE_WAIT_EVENT;
         uint64_t inner = nodes->list.items[index].shape;
         hash = inner ? mix(mix(hash, type), inner) : 0;
     }

@@ -18,7 +18,6 @@ struct node {
 
 struct nodes {
     ARRAY(struct node) list;
-    bool may_wait; /* for an event */
 };
 
 /* The first stands for the graph itself. Unless it is the outermost, all share `marker`. */

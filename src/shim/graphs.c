@@ -33,13 +33,19 @@ struct executable {
 static struct map executables;     /* CUgraphExec -> struct executable */
 static struct map versions;        /* a definition with its nodes -> graph */
 static struct map marked_versions; /* graph -> struct marked_version */
+static struct map markings;        /* slots and a shape -> struct marking */
 static uint32_t graph_count;
 
-static const struct marking *new_marking(struct context *context, struct marker_slot slots,
-                                         CUgraph graph)
+/* `shape` is that of the graph's nodes, so that a program's updates share their markings. */
+static const struct marking *marking_for(struct context *context, struct marker_slot slots,
+                                         CUgraph graph, uint64_t shape)
 {
-    struct marking *marking = alloc_zeroed(sizeof *marking);
-    *marking = (struct marking){context, slots, graph_shape_of(graph)};
+    tracer_lock();
+    uint64_t key[] = {context->id, slots.device, shape, shape ? 0 : map_count(&markings)};
+    struct marking *marking = MAP_INSERT(&markings, key, struct marking);
+    tracer_unlock();
+    if (!marking->context)
+        *marking = (struct marking){context, slots, graph_shape_of(graph)};
     return marking;
 }
 
@@ -69,7 +75,8 @@ static void after_instantiating(struct thread *thread, const struct cuda_call *c
         return;
     struct executable made = {.nodes = graph_nodes_of(call->request.graph, true, NO_MARKER)};
     if (slots.host)
-        made.marking = new_marking(context_for(call->context), slots, call->request.graph);
+        made.marking = marking_for(context_for(call->context), slots, call->request.graph,
+                                   made.nodes.list.items->shape);
     uint32_t markers = made.marking                            ? GRAPH_MARKED
                        : tracer_options.markers == MARKERS_ALL ? GRAPH_REFUSED_MARKERS
                                                                : GRAPH_UNMARKED;
@@ -111,7 +118,6 @@ static void replace(struct executable *executable, size_t index, struct nodes *f
     memmove(old + count, old + old_count, later * sizeof *old);
     memcpy(old, fresh->list.items, count * sizeof *old);
     nodes->list.count = index + count + later;
-    nodes->may_wait |= fresh->may_wait;
     executable->definition.id = 0;
     ARRAY_FREE(&fresh->list);
 }
@@ -125,10 +131,10 @@ static void after_updating(struct thread *thread, const struct cuda_call *call)
     tracer_lock();
     struct executable *executable = MAP_FIND(&executables, call->request.handle);
     const struct marking *marking = executable ? executable->marking : NULL;
-    bool is_reordered = marking && !have_same_shape(executable->nodes.list.items, fresh.list.items);
     tracer_unlock();
-    if (is_reordered)
-        marking = new_marking(marking->context, marking->slots, call->request.graph);
+    if (marking)
+        marking = marking_for(marking->context, marking->slots, call->request.graph,
+                              fresh.list.items->shape);
     tracer_lock();
     if ((executable = MAP_FIND(&executables, call->request.handle))) {
         executable->marking = marking;
@@ -287,7 +293,7 @@ static uint32_t version_of(const struct executable *executable)
     return *id;
 }
 
-uint32_t graph_launched(CUgraphExec handle, struct context *context, uint32_t *replay)
+uint32_t graph_launched(CUgraphExec handle, uint32_t *replay)
 {
     struct executable *executable = MAP_FIND(&executables, handle);
     if (!executable) {
@@ -295,10 +301,14 @@ uint32_t graph_launched(CUgraphExec handle, struct context *context, uint32_t *r
         return 0;
     }
     *replay = ++executable->replays;
-    context->may_wait_for_others |= executable->nodes.may_wait;
     if (!executable->definition.id)
         executable->definition.id = version_of(executable);
     return executable->definition.id;
+}
+
+static bool has_finished(const struct marking *marking, size_t node)
+{
+    return __atomic_load_n(&marking->slots.host[node], __ATOMIC_ACQUIRE);
 }
 
 void graph_record_running_nodes(const struct work_event *work)
@@ -309,13 +319,13 @@ void graph_record_running_nodes(const struct work_event *work)
     if (!version || version->marking->context->destroyed)
         return;
     const struct marking *marking = version->marking;
-    const volatile uint32_t *finished = marking->slots.host;
     bool *is_waiting = alloc_zeroed(marking->shape.nodes.count);
     FOR_EACH (edge, &marking->shape.edges)
-        is_waiting[edge->to] |= !finished[edge->from];
+        is_waiting[edge->to] |= !has_finished(marking, edge->from);
     for (uint32_t node = 0; node < version->marker_of_node.count; node++) {
         size_t marker = version->marker_of_node.items[node];
-        if (marker >= marking->shape.nodes.count || (!finished[marker] && !is_waiting[marker]))
+        if (marker >= marking->shape.nodes.count ||
+            (!has_finished(marking, marker) && !is_waiting[marker]))
             record(&(struct node_running_event){EVENT_HEAD(EVENT_NODE_RUNNING, node_running_event),
                                                 node, work->sequence}
                         .head);

@@ -3,12 +3,10 @@
 
 #include "shim/call.h"
 
-struct context;
-
 /* These need the lock. */
 
 /* Returns the id of the graph as it now is, or 0, and counts the replay. */
-uint32_t graph_launched(CUgraphExec handle, struct context *context, uint32_t *replay);
+uint32_t graph_launched(CUgraphExec handle, uint32_t *replay);
 
 /* Does nothing unless the work is the replay of a graph with markers. */
 void graph_record_running_nodes(const struct work_event *work);

@@ -25,23 +25,41 @@ static bool is_known_to_be_busy(const struct context *context, bool a_thread_wai
     return false;
 }
 
-static uint64_t advances_that_count(const struct context *context)
+static bool may_wait_for_another_context(const struct work_event *work)
 {
-    uint64_t advances = 0;
+    const struct catalog *catalog = &recorded()->catalog;
+    const struct site *site = catalog_site(catalog, work->site);
+    if (site->kind != WORK_GRAPH)
+        return site->kind == WORK_OPERATION || site->kind == WORK_WAIT;
+    FOR_EACH (node, &catalog_graph(catalog, site->kernel)->nodes) {
+        uint32_t kind = catalog_site(catalog, node->site)->kind;
+        if (kind == WORK_OPERATION || kind == WORK_WAIT)
+            return true;
+    }
+    return false;
+}
+
+/* Work that waits for another context is as hung as that one, which is judged by itself. */
+static bool is_held_by_others(const struct context *context, const struct work_list *running,
+                              uint64_t now)
+{
+    bool another_advances = false;
     FOR_EACH (other, &contexts.all)
-        if (*other == context || context->may_wait_for_others)
-            advances += (*other)->advances;
-    return advances;
+        another_advances |=
+            *other != context && now - (*other)->last_advance_time < tracer_options.hang_timeout;
+    FOR_EACH (queued, &running->work)
+        if (!another_advances || !may_wait_for_another_context(&queued->work))
+            return false;
+    return true;
 }
 
 static bool has_stalled(struct context *context, uint64_t now)
 {
-    if (context->dead || context->destroyed || context->is_dying)
+    if (context->dead || context->destroyed || context->foreseen_error)
         return false;
-    uint64_t advances = advances_that_count(context);
-    if (advances != context->advances_seen || !context->quiet_since ||
-        !is_known_to_be_busy(context, threads_blocked(false))) {
-        context->advances_seen = advances;
+    if (context->advances != context->advances_seen || !context->quiet_since ||
+        !is_known_to_be_busy(context, threads_blocked_on(context->handle))) {
+        context->advances_seen = context->advances;
         context->quiet_since = now;
         context->hang_reported = false;
     }
@@ -60,16 +78,15 @@ static void report_hang(struct context *context, uint64_t now)
 {
     struct work_list running =
         queues_list(&recorded()->queues, &recorded()->catalog, context->id, WORK_POSSIBLY_RUNNING);
-    size_t count = running.work.count;
-    FOR_EACH (queued, &running.work)
-        graph_record_running_nodes(&queued->work);
+    bool is_held = is_held_by_others(context, &running, now);
+    for (size_t i = 0; !is_held && i < running.work.count; i++)
+        graph_record_running_nodes(&running.work.items[i].work);
     ARRAY_FREE(&running.work);
-    /* All its work waits for another context, which is judged by itself. */
-    if (!count) {
+    if (is_held) {
         context->quiet_since = now;
         return;
     }
-    threads_blocked(true);
+    threads_record_blocked();
     long failing = live_log_count();
     record(&(struct stall_event){EVENT_HEAD(EVENT_STALL, stall_event), context->id, now,
                                  now - context->quiet_since}

@@ -26,9 +26,11 @@
 enum gate_message {
     GATE_TRACE_LOST = 0x4c540001,
     GATE_KILL_JOB,
-    GATE_ASK,   /* the answer is the run's variables, as strings that each end in a zero byte */
+    GATE_FAILING, /* has a finding that fails the run, and could not hand its trace over */
+    GATE_ASK,     /* the answer is the run's variables, as strings that each end in a zero byte */
     GATE_TRACE, /* comes with the trace's descriptor, so that the gate can read it whatever happens
                  */
+    GATE_COMPACTED_TRACE, /* likewise, in the place of the one with the same name */
 };
 
 struct gate_packet {
@@ -39,8 +41,8 @@ struct gate_packet {
 /* In an answer: a folder that a process of another user can write to. */
 #define SPARE_FOLDER_VARIABLE "_LAUNCHTRACE_SPARE"
 
-/* The first two messages also go as a signal, which needs no descriptor. Any other process ignores
- * SIGURG. */
+/* The first three messages also go as a signal, which needs no descriptor. Any other process
+ * ignores SIGURG. */
 enum {
     GATE_SIGNAL = SIGURG,
     LONGEST_GATE_ANSWER = 32 << 10
@@ -76,6 +78,8 @@ struct tracer_hooks {
     /* What the program is to call for a function of this copy of CUPTI, or null for that very one.
      * A program that is linked to the copy makes its other calls there, unseen. */
     void *(*cupti_function)(const char *library, const char *name, bool is_linked);
+    /* Whether the loader may be locked, by a call that a signal interrupted. */
+    bool (*exit_is_abrupt)(void);
     void (*before_fork)(void);
     void (*after_fork)(void);
 };

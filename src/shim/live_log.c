@@ -124,7 +124,8 @@ void live_log_findings(void)
         const struct finding *finding = recorded()->findings.items[live.shown.count];
         record_frames_of(finding);
         bool suppressed = suppressions_match(&live.suppressions, &live.view, finding);
-        live.failing += !suppressed && severity_fails(finding->severity, &tracer_options);
+        if (!suppressed && severity_fails(finding->severity, &tracer_options) && !live.failing++)
+            gate_note_failure();
         if (!suppressed)
             show(finding, (uint32_t)live.shown.count);
         ARRAY_APPEND(&live.shown, (struct shown_finding){finding->notes.count, suppressed});

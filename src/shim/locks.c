@@ -216,7 +216,8 @@ void locks_before_fork(void)
 void locks_after_fork(bool in_child)
 {
     forks -= is_forking;
-    is_forking = fork_is_overdue = false;
+    is_forking = false;
+    fork_is_overdue = false;
     if (!in_child)
         return;
     state.mutex = setup_mutex = subscription_mutex = fault_mutex =

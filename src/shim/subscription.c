@@ -375,7 +375,7 @@ void *subscription_function(const char *path, const char *name, bool is_linked)
                                     strcmp(name, "cuptiGetResultString") != 0;
     if (library && attaches && !cupti.library)
         attach_for_guest(library, is_linked);
-    if (!library || !cupti.library)
+    if (!library || !cupti.library || (!attaches && !is_linked))
         return NULL;
     /* A guest that uses dlsym is given the attached copy's functions, if that is no older. */
     if (attaches && (is_linked || cupti_version(library) > cupti_version(cupti.library)))

@@ -30,4 +30,4 @@ void subscription_want(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on
 char *subscription_blind_spot(void);
 
 /* See struct tracer_hooks. */
-void *subscription_function(const char *library, const char *name, bool is_linked);
+void *subscription_function(const char *path, const char *name, bool is_linked);

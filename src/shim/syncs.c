@@ -11,6 +11,9 @@ static bool is_in_scope(const struct wait *wait, const struct stream *stream)
 {
     if (wait->scope == WAIT_STREAM)
         return stream->id == wait->stream;
+    /* An unknown call may have used a stream of another context. */
+    if (stream->handle == ANY_STREAM && contexts.all.count > 1 && !wait->is_last)
+        return false;
     return stream->context == wait->context && (!wait->green || stream->green == wait->green) &&
            (wait->scope == WAIT_CONTEXT || stream_orders_with_default(stream));
 }
@@ -38,10 +41,10 @@ static void begin(struct thread *thread, struct wait wait)
     thread->wait = wait;
 }
 
-void wait_begin_for_context(struct thread *thread, struct context *context)
+void wait_begin_for_teardown(struct thread *thread, struct context *context)
 {
     tracer_lock();
-    begin(thread, (struct wait){WAIT_CONTEXT, true, context});
+    begin(thread, (struct wait){WAIT_CONTEXT, true, context, .is_last = true});
     tracer_unlock();
 }
 

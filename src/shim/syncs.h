@@ -5,7 +5,7 @@
 
 struct context;
 
-void wait_begin_for_context(struct thread *thread, struct context *context);
+void wait_begin_for_teardown(struct thread *thread, struct context *context);
 void wait_begin_for_copy(struct thread *thread, const struct cuda_call *call);
 
 /* For a call that waits for the context on some occasions, such as a free. */

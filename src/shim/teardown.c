@@ -28,7 +28,7 @@ static void wait_before_destroying(struct thread *thread, CUcontext handle)
     bool is_capturing = context_is_capturing(handle);
     tracer_unlock();
     if (context) {
-        wait_begin_for_context(thread, context);
+        wait_begin_for_teardown(thread, context);
         thread->wait.is_certain = false;
     }
     struct visit visit;
@@ -45,8 +45,9 @@ static void wait_before_destroying(struct thread *thread, CUcontext handle)
 
 static void begin_teardown(struct thread *thread, CUcontext handle, bool is_last_use)
 {
-    if (handle && is_last_use)
-        wait_before_destroying(thread, handle);
+    if (!handle || !is_last_use)
+        return;
+    wait_before_destroying(thread, handle);
     visits_suspend(handle);
     thread->closing = handle;
 }

@@ -92,17 +92,22 @@ size_t threads_with_python(const void **states, size_t most)
     return count;
 }
 
-size_t threads_blocked(bool record_them)
+bool threads_blocked_on(CUcontext context)
 {
-    size_t count = 0;
+    MAP_FOR_EACH (struct thread, thread, &threads)
+        if (thread->blocked_in && thread->blocked_on == context)
+            return true;
+    return false;
+}
+
+void threads_record_blocked(void)
+{
     MAP_FOR_EACH (struct thread, thread, &threads) {
         struct waiter_event waiter = {EVENT_HEAD(EVENT_WAITER, waiter_event),
                                       .call = {recorder_time(), thread->id, thread->blocked_in}};
-        count += waiter.call.stack != 0;
-        if (waiter.call.stack && record_them)
+        if (waiter.call.stack)
             record(&waiter.head);
     }
-    return count;
 }
 
 uint64_t threads_cpu_time_of_others(void)

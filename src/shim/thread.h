@@ -28,6 +28,7 @@ struct wait {
     struct context *context;
     uint32_t stream;
     uint64_t through, launches, start;
+    bool is_last;    /* before the context is destroyed */
     CUcontext green; /* narrows a wait for a context to this green one */
 };
 
@@ -74,6 +75,7 @@ struct thread {
     /* Other threads read these. */
     void *_Atomic python_state;
     _Atomic uint32_t blocked_in; /* a stack, while hangs are watched */
+    _Atomic CUcontext blocked_on;
 };
 
 /* The functions here take the lock themselves, unless they say otherwise. */
@@ -87,8 +89,9 @@ struct call thread_call_and_lock(struct thread *thread);
 
 size_t threads_with_python(const void **states, size_t most);
 
-/* Needs the lock. Records a waiter event for each blocked thread if asked, and counts them. */
-size_t threads_blocked(bool record_them);
+/* These need the lock, and know of blocked threads only while hangs are watched. */
+bool threads_blocked_on(CUcontext context);
+void threads_record_blocked(void);
 
 /* The CPU time that the other threads which have called CUDA have used. */
 uint64_t threads_cpu_time_of_others(void);

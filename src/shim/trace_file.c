@@ -57,7 +57,7 @@ char *trace_file_open(const char *host)
     if (error == EACCES && spare && open_unused_name(spare, host) == 0)
         error = 0;
     if (!error && gate_exists())
-        gate_hand_over(writer.path);
+        gate_hand_over(GATE_TRACE, writer.path);
     return error ? alloc_format("no trace can be written in %s: %s", tracer_options.dir,
                                 strerror(error))
                  : NULL;
@@ -70,7 +70,7 @@ char *trace_file_append(const struct event *event)
     bool is_full = writer.size + event_size(event) > writer.limit;
     int error = is_full ? compact_trace(&writer) : 0;
     if (is_full && !error && gate_exists())
-        gate_hand_over(writer.path);
+        gate_hand_over(GATE_COMPACTED_TRACE, writer.path);
     if (!error)
         error = trace_writer_append(&writer, event);
     if (!error)

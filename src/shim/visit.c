@@ -67,11 +67,11 @@ void visits_resume(CUcontext context)
     tracer_unlock();
 }
 
-static bool count_visitor(CUcontext context, int change)
+static bool count_visitor(CUcontext context, int change, bool is_known_alive)
 {
     tracer_lock();
     struct host *host = MAP_FIND(&hosts, context);
-    bool counts = host && (change < 0 ? host->visitors > 0 : !host->suspensions);
+    bool counts = host && (change < 0 ? host->visitors > 0 : is_known_alive || !host->suspensions);
     if (counts)
         host->visitors += change;
     tracer_unlock();
@@ -86,12 +86,12 @@ static void restore_thread(struct undo *undo)
     driver.cuCtxPopCurrent(&left);
 }
 
-bool visit_begin(struct visit *visit, CUcontext context)
+static bool begin(struct visit *visit, CUcontext context, bool is_known_alive)
 {
-    if (!count_visitor(context, 1))
+    if (!count_visitor(context, 1, is_known_alive))
         return false;
     if (driver.cuCtxPushCurrent(context) != CUDA_SUCCESS) {
-        count_visitor(context, -1);
+        count_visitor(context, -1, true);
         return false;
     }
     *visit = (struct visit){{restore_thread}, context, CU_STREAM_CAPTURE_MODE_RELAXED};
@@ -100,10 +100,21 @@ bool visit_begin(struct visit *visit, CUcontext context)
     return true;
 }
 
+bool visit_begin(struct visit *visit, CUcontext context)
+{
+    return begin(visit, context, false);
+}
+
+bool visit_begin_for_call(struct visit *visit, CUcontext context)
+{
+    visits_allow(context);
+    return begin(visit, context, true);
+}
+
 void visit_end(struct visit *visit)
 {
     door_undo();
-    count_visitor(visit->context, -1);
+    count_visitor(visit->context, -1, true);
 }
 
 int context_error(CUcontext context)

@@ -15,6 +15,9 @@ struct visit {
  * calls that another thread's graph capture would forbid. Returns false if the context cannot be
  * used. All of these take the lock themselves. */
 bool visit_begin(struct visit *visit, CUcontext context);
+
+/* For the context of the program's own call, which is alive whatever other threads are doing. */
+bool visit_begin_for_call(struct visit *visit, CUcontext context);
 void visit_end(struct visit *visit);
 
 /* The program's contexts, whether or not they have had work. */

@@ -31,15 +31,22 @@ static void *errand_argument;
 /* Markers also stop at a fault. Needs the lock, and lets go of it meanwhile. */
 static void look_for_fault(struct context *context)
 {
-    bool has_advanced = context->advances != context->advances_at_last_look;
-    context->advances_at_last_look = context->advances;
-    /* A thread that waits will notice a fault itself, and may hold a lock of the driver's. */
-    if (has_advanced || context->dead || context->destroyed || context->is_dying ||
-        threads_blocked(false) || !context_has_unfinished_work(context, NULL))
+    if (context->advances != context->advances_at_last_look || !context->last_advance_time) {
+        context->advances_at_last_look = context->advances;
+        context->last_advance_time = recorder_time();
         return;
+    }
+    /* A thread that waits will notice a fault itself, and may hold a lock of the driver's. */
+    if (context->dead || context->destroyed || threads_blocked_on(context->handle) ||
+        !context_has_unfinished_work(context, NULL))
+        return;
+    int error = context->foreseen_error;
+    bool is_overdue = tracer_options.hang_timeout &&
+                      recorder_time() - context->last_advance_time >= tracer_options.hang_timeout;
     tracer_unlock();
-    int error = context_error(context->handle);
-    if (error)
+    if (error && is_overdue)
+        fault_noticed(thread_self(), context->handle, error, WITNESS_HANG_CHECK);
+    else if (!error && (error = context_error(context->handle)))
         fault_foreseen(context, error);
     tracer_lock();
 }

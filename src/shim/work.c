@@ -63,11 +63,25 @@ static void rule_out_earlier_fault(struct thread *thread, const struct cuda_call
         fault_noticed(thread, context->handle, error, WITNESS_CALL);
 }
 
+/* A new call may also change what a graph runs. */
+static void note_unknown_call(const struct traced_api *api)
+{
+    doubt_model();
+    tracer_lock();
+    if (api->is_new && !recorded()->blind_spot) {
+        char *reason =
+            alloc_format("the program calls %s, which is newer than this launchtrace", api->name);
+        record_text(EVENT_BLIND_SPOT, reason);
+        free(reason);
+    }
+    tracer_unlock();
+}
+
 static void before_submitting(struct thread *thread, const struct cuda_call *call)
 {
     const struct request *request = &call->request;
     if (request->work == WORK_UNKNOWN)
-        doubt_model();
+        note_unknown_call(call->api);
     if (request->waiting)
         rule_out_earlier_fault(thread, call);
     bool captured = stream_is_capturing(request->stream);
@@ -159,7 +173,7 @@ static bool accept_and_lock(struct thread *thread, const struct cuda_call *call)
         work.grid = request->grid;
         work.shared_bytes = (uint32_t)request->amount;
     } else if (request->work == WORK_GRAPH) {
-        site.kernel = graph_launched(request->handle, stream->context, &work.replay);
+        site.kernel = graph_launched(request->handle, &work.replay);
     }
     site.flags |= thread->submission.captured ? SITE_CAPTURED : 0;
     work.site = record_site(&site);
@@ -231,7 +245,7 @@ static void note_unfollowed_work(void)
     static bool noted;
     tracer_lock();
     if (!noted)
-        record_not_traced("work was submitted without a context that the tracer could use", NULL);
+        record_not_traced("work was submitted by a call that the tracer could not follow", NULL);
     noted = true;
     tracer_unlock();
 }

@@ -54,6 +54,20 @@ def test_a_process_of_another_user(product, standin):
     assert "error[kernel-fault]" in runs[0].stderr
 
 
+def test_a_process_that_cannot_reach_the_gate_s_socket(product, app):
+    if product.native("sh", "-c", "unshare -rn true").status:
+        pytest.skip("needs a network namespace")
+    route = "LAUNCHTRACE_DIR=mine unshare -rn STEPS"
+    assert [gate(product, app, route, kernel).status for kernel in ("faulty", "a")] == [1, 0]
+
+
+def test_a_clean_trace_that_takes_a_failing_one_s_name(product, app, build_host):
+    host = build_host("""int main(int count, char **words) {
+        launch("faulty", 1, 1, 0); synchronise();
+        return system("rm traces/*") || execv(words[1], words + 1); }""")
+    assert product.cli("run", "--dir", "traces", host, app, "launch", "a").status == 1
+
+
 @pytest.mark.usefixtures("unsanitized")
 def test_the_run_s_options_reach_a_process_without_them(product, app):
     script = f"{ONLY_PRELOAD} {app} launch spinner,900 sync"

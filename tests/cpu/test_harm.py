@@ -60,6 +60,32 @@ def test_exit_from_a_signal_handler(product, build_host, first, status):
     assert {run.status for run in runs} == {status}
 
 
+@pytest.mark.usefixtures("unsanitized")
+def test_exit_from_a_handler_that_interrupts_the_driver(product, build_host, standin):
+    source = """void gpu_lock(void);
+    static void leave(int number) { signal(number, SIG_DFL); exit(5); }
+    int main(void) { launch("a", 1, 1, 0); signal(SIGUSR1, leave); gpu_lock(); raise(SIGUSR1); }"""
+    host = build_host(source, "host.c", standin / "libcuda.so.1")
+    assert (
+        product.native(host, env=product.preloading(product.new_folder()), timeout=20).status == 5
+    )
+
+
+@pytest.mark.usefixtures("unsanitized")
+def test_exit_from_a_handler_that_interrupts_the_loader(product, build_host):
+    source = """static volatile int is_armed, is_locked;
+    int dl_iterate_phdr(void *visit, void *data) {
+        while (is_locked) pause();
+        if (is_armed) { is_locked = 1; raise(SIGUSR1); }
+        return ((int (*)(void *, void *))dlsym(RTLD_NEXT, "dl_iterate_phdr"))(visit, data); }
+    static void leave(int number) { exit(5); }
+    int main(void) { launch("a", 1, 1, 0); signal(SIGUSR1, leave); is_armed = 1; for (;;) launch("a", 1, 1, 0); }"""
+    env = product.preloading(product.new_folder())
+    outcome = product.native(build_host(source, "host.c", "-rdynamic"), env=env, timeout=20)
+    assert outcome.status == 5
+    assert "the last launches were not checked" in outcome.stderr
+
+
 def test_a_signal_handler_s_exit_still_waits_for_the_gpu(product, build_host):
     host = build_host("""static void leave(int number) { exit(0); }
     int main(void) {
@@ -114,6 +140,15 @@ def test_a_profiler_that_looks_cupti_up_before_cuda_starts(product, build_host, 
     assert (traced.stdout, traced.process["launches"], traced.findings) == ("0", 1, [])
 
 
+def test_a_profiler_is_told_the_version_of_its_own_copy(product, build_host, standin):
+    host = build_host("""int main(int count, char **words) {
+        unsigned version; launch("a", 1, 1, 0);
+        ((int (*)(unsigned *))dlsym(dlopen(words[1], RTLD_NOW), "cuptiGetVersion"))(&version);
+        printf("%u", version); }""")
+    traced = product.traced(host, standin / "libcupti.so.13", cupti=standin / "old/libcupti.so.12")
+    assert traced.stdout == "130001"
+
+
 LINKED_PROFILER = """int cuptiSubscribe(void **, void *, void *);
 static void ignore(void) {}
 int subscribe(void) { void *handle; return cuptiSubscribe(&handle, ignore, NULL); }"""
@@ -141,4 +176,5 @@ def test_a_cupti_that_does_not_let_go_is_said(product, profiled):
 @pytest.mark.usefixtures("unsanitized")
 def test_launches_that_are_lost_in_a_move_are_said(product, profiled):
     traced = product.traced(*profiled, "busy", env={"STANDIN": "slow-finalise"}, log="findings")
-    assert "other threads ran unseen" in traced.findings[0]["message"]
+    assert traced.status == 0
+    assert "other threads ran unseen" in traced.stderr

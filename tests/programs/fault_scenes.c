@@ -197,11 +197,39 @@ SCENE(unknown_call)
     call_standin("standin_future_fault", a);
 }
 
+SCENE(unknown_call_in_another_context)
+{
+    const struct place *first = here;
+    struct place second = new_place();
+    go_to(first);
+    INNOCENT(a, 100 * MS);
+    INNOCENT(b, 500 * MS);
+    go_to(&second);
+    call_standin("standin_future_fault", a);
+    TRY(cuCtxSynchronize());
+    go_to(first);
+}
+
+static void meet_the_fault_and_abort(void)
+{
+    while (!cuStreamSynchronize(a))
+        usleep(MS);
+    abort();
+}
+
+SCENE(threads_abort_at_the_fault)
+{
+    GUILTY(a, 20 * MS);
+    for (int i = 0; i < 8; i++)
+        in_thread(meet_the_fault_and_abort);
+    meet_the_fault_and_abort();
+}
+
 SCENE(ends_before_noticing)
 {
     INNOCENT(a, 0);
     GUILTY(a, 0);
-    usleep(500 * MS);
+    usleep(WORD_IS("late") ? 1200 * MS : 500 * MS);
     _exit(0);
 }
 

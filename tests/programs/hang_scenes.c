@@ -84,7 +84,7 @@ SCENE(other_context)
     const struct place *first = here;
     struct place second = new_place();
     go_to(&second);
-    CUstream waiting = new_stream(CU_STREAM_NON_BLOCKING);
+    CUstream waiting = new_stream(WORD_IS("default") ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING);
     INNOCENT(waiting, 0);
     TRY(cuCtxSynchronize());
     go_to(first);
@@ -92,10 +92,20 @@ SCENE(other_context)
         launch_stored(a, false, HOLD_US);
     for (int i = 0; !WORD_IS("stuck") && i < 60; i++)
         INNOCENT(a, HOLD_US / 60);
+    CUdeviceptr value = (CUdeviceptr)new_cell();
     TRY(cuEventRecord(event, a));
+    TRY(cuStreamWriteValue32(a, value, 1, 0));
     go_to(&second);
-    TRY(WORD_IS("whole") ? cuCtxWaitEvent(second.context, event)
-                         : cuStreamWaitEvent(waiting, event, 0));
+    if (WORD_IS("idle")) {
+        launch_with_attribute(
+            waiting, false, 0,
+            (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                .value.programmaticStreamSerializationAllowed = 1});
+        TRY(cuCtxSynchronize_v2(first->context));
+    }
+    TRY(WORD_IS("whole")   ? cuCtxWaitEvent(second.context, event)
+        : WORD_IS("value") ? cuStreamWaitValue32(waiting, value, 1, CU_STREAM_WAIT_VALUE_GEQ)
+                           : cuStreamWaitEvent(WORD_IS("default") ? NULL : waiting, event, 0));
     INNOCENT(waiting, 0);
     TRY(cuCtxSynchronize());
     TRY(cuCtxDestroy(second.context));

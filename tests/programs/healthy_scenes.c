@@ -103,3 +103,20 @@ SCENE(exits_with_work_queued)
     INNOCENT(NULL, 50 * MS);
     exit(0);
 }
+
+static void retain_and_release(void)
+{
+    for (CUcontext context; !step;) {
+        TRY(cuDevicePrimaryCtxRetain(&context, 0));
+        TRY(cuDevicePrimaryCtxRelease(0));
+    }
+}
+
+SCENE(first_launch_beside_releases)
+{
+    pthread_t thread = in_thread(retain_and_release);
+    usleep(5 * MS);
+    INNOCENT(a, 0);
+    step = 1;
+    pthread_join(thread, NULL);
+}

@@ -180,9 +180,9 @@ static void nap(void *microseconds)
     usleep((useconds_t)(uintptr_t)microseconds);
 }
 
-void sleep_on(CUstream stream, long microseconds)
+void sleep_on(CUstream stream, int microseconds)
 {
-    TRY(cuLaunchHostFunc(stream, nap, (void *)microseconds));
+    TRY(cuLaunchHostFunc(stream, nap, (void *)(uintptr_t)microseconds));
 }
 
 CUgraph new_graph(void)

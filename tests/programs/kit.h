@@ -55,7 +55,7 @@ void launch(CUstream stream, bool is_guilty, int microseconds);
 void launch_with_attribute(CUstream stream, bool is_guilty, int microseconds,
                            CUlaunchAttribute attribute);
 void launch_stored(CUstream stream, bool is_guilty, int microseconds);
-void sleep_on(CUstream stream, long microseconds);
+void sleep_on(CUstream stream, int microseconds);
 
 CUgraph new_graph(void);
 CUgraphNode add_kernel(CUgraph graph, CUgraphNode after, bool is_guilty, int microseconds);

@@ -19,6 +19,7 @@ static _Atomic bool has_records;
 
 static void on_callback(void *unused, int domain, unsigned id, const CUpti_CallbackData *data)
 {
+    (void)unused;
     launches_seen += domain == CUPTI_CB_DOMAIN_DRIVER_API &&
                      id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel &&
                      data->callbackSite == CUPTI_API_EXIT;
@@ -32,6 +33,7 @@ static void give_buffer(uint8_t **buffer, size_t *size, size_t *most_records)
 
 static void take_buffer(uint8_t *buffer, size_t size, size_t used)
 {
+    (void)size;
     has_records |= used > 0;
     free(buffer);
 }

@@ -3,7 +3,7 @@ set(CMAKE_C_VISIBILITY_PRESET default)
 add_library(standin_driver SHARED gpu.c contexts.c streams.c memory.c kernels.c graphs.c)
 set_target_properties(standin_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 # The real driver imports plain vfprintf. Without a PLT, the tracer must look for it further.
-target_compile_options(standin_driver PRIVATE -U_FORTIFY_SOURCE PUBLIC -Wno-unused-parameter)
+target_compile_options(standin_driver PRIVATE -U_FORTIFY_SOURCE)
 set_source_files_properties(gpu.c PROPERTIES COMPILE_OPTIONS -fno-plt)
 target_compile_definitions(standin_driver PUBLIC CUDA_ENABLE_DEPRECATED)
 target_link_libraries(standin_driver PUBLIC settings sanitizers cuda_headers Threads::Threads ${CMAKE_DL_LIBS})

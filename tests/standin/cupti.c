@@ -39,8 +39,9 @@ static bool attach(void)
 
 static void deliver(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
-    if (enabled[domain][id])
-        subscribed(subscribed_data, domain, id, data);
+    CUpti_CallbackFunc callback = subscribed;
+    if (callback && enabled[domain][id])
+        callback(subscribed_data, domain, id, data);
 }
 
 CUptiResult cuptiGetVersion(uint32_t *version)

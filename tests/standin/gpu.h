@@ -25,7 +25,7 @@ void *grown(void *items, size_t count, size_t item_size);
 /* Work that has been queued. 0 stands for work that has finished. */
 typedef size_t ticket;
 typedef LIST(ticket) tickets;
-typedef LIST(CUgraphNode) nodes;
+typedef LIST(CUgraphNode) node_list;
 
 struct CUctx_st {
     CUdevice device;
@@ -49,13 +49,13 @@ struct CUstream_st {
     unsigned channel, queued;
     ticket last;
     struct capture *capture;
-    nodes tails;
+    node_list tails;
 };
 
 struct CUevent_st {
     ticket last;
     struct capture *capture;
-    nodes tails;
+    node_list tails;
 };
 
 struct CUfunc_st {
@@ -81,14 +81,14 @@ struct work {
 struct CUgraphNode_st {
     struct work work;
     CUgraph graph;
-    nodes dependencies;
+    node_list dependencies;
     CUgraphNode original;
     bool is_disabled;
     ticket last;
 };
 
 struct CUgraph_st {
-    nodes nodes;
+    node_list nodes;
 };
 
 /* ---- gpu.c ---- */

@@ -31,7 +31,7 @@ CUgraphNode add_node(CUgraph graph, const struct work *work, const CUgraphNode *
     return node;
 }
 
-static size_t index_in(const nodes *list, CUgraphNode node)
+static size_t index_in(const node_list *list, CUgraphNode node)
 {
     size_t index = 0;
     while (index < list->count && list->items[index] != node)
@@ -55,7 +55,7 @@ static CUgraph copy_of(CUgraph graph)
     return copy;
 }
 
-static void put_in_order(nodes *order, CUgraphNode node)
+static void put_in_order(node_list *order, CUgraphNode node)
 {
     if (index_in(order, node) < order->count)
         return;
@@ -65,9 +65,9 @@ static void put_in_order(nodes *order, CUgraphNode node)
 }
 
 /* The caller frees the list. */
-static nodes in_order(CUgraph graph)
+static node_list in_order(CUgraph graph)
 {
-    nodes order = {0};
+    node_list order = {0};
     EACH(node, graph->nodes)
     put_in_order(&order, *node);
     return order;
@@ -76,7 +76,7 @@ static nodes in_order(CUgraph graph)
 static ticket run_graph(CUgraph graph, ticket start)
 {
     static const struct work NOTHING = {CU_GRAPH_NODE_TYPE_EMPTY};
-    nodes order = in_order(graph);
+    node_list order = in_order(graph);
     tickets all = {0};
     PUSH(all, start);
     EACH(next, order)
@@ -111,7 +111,7 @@ static CUresult replay(CUgraphExec executable, CUstream stream)
 /* Nodes are paired by their places in the order of execution. */
 static CUresult update(CUgraph graph, CUgraph from, bool only_checks)
 {
-    nodes old = in_order(graph), fresh = in_order(from);
+    node_list old = in_order(graph), fresh = in_order(from);
     CUresult error = old.count == fresh.count ? CUDA_SUCCESS : CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
     for (size_t i = 0; !error && i < old.count; i++) {
         struct work *work = &old.items[i]->work, *given = &fresh.items[i]->work;
@@ -212,7 +212,7 @@ CUresult cuGraphConditionalHandleCreate(CUgraphConditionalHandle *pHandle_out, C
     return SET(pHandle_out, 1);
 }
 
-static void remove_from(nodes *list, CUgraphNode node)
+static void remove_from(node_list *list, CUgraphNode node)
 {
     size_t index = index_in(list, node);
     if (index < list->count)
@@ -234,10 +234,10 @@ CUresult cuGraphDestroyNode(CUgraphNode hNode)
     DRIVER(cuGraphDestroyNode, destroy_node(hNode), hNode);
 }
 
-CUresult cuGraphGetNodes(CUgraph hGraph, CUgraphNode *list, size_t *numNodes)
+CUresult cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes)
 {
-    for (size_t i = 0; list && i < *numNodes && i < hGraph->nodes.count; i++)
-        list[i] = hGraph->nodes.items[i];
+    for (size_t i = 0; nodes && i < *numNodes && i < hGraph->nodes.count; i++)
+        nodes[i] = hGraph->nodes.items[i];
     return SET(numNodes, hGraph->nodes.count);
 }
 

@@ -4,6 +4,9 @@
 #include <cupti.h>
 #include <stdbool.h>
 
+/* CUDA's prototypes have parameters that mean nothing here. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
 bool standin_has(const char *word);
 CUfunction standin_kernel(const char *name);
 void standin_use_primary_context(void);

@@ -122,6 +122,7 @@ static void handle_signal(struct job *job, pid_t command, const siginfo_t *signa
     if (number == GATE_SIGNAL) {
         int message = signal->si_code == SI_QUEUE ? signal->si_value.sival_int : 0;
         job->lost_a_trace |= message == GATE_TRACE_LOST;
+        job->told_of_failure |= message == GATE_FAILING;
         job->killed_for_hang |= message == GATE_KILL_JOB;
     } else if (number != SIGCHLD) {
         if (asks_to_end(number))
@@ -165,7 +166,7 @@ static void wait_for_news(struct job *job, int signals, bool is_timing)
     struct pollfd sources[] = {{signals, POLLIN, 0},
                                {job->members ? job->members->listener : -1, POLLIN, 0}};
     poll(sources, COUNT_OF(sources), is_timing || signals < 0 ? TICK_MS : -1);
-    if (sources[1].revents) {
+    if (job->members && sources[1].revents) {
         members_serve(job->members);
         job->lost_a_trace |= job->members->lost_a_trace;
         job->killed_for_hang |= job->members->asks_for_kill;

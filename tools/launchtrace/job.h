@@ -23,6 +23,7 @@ struct job {
     int interruption; /* the signal that asked this process to end, or 0 */
     bool could_not_start;
     bool lost_a_trace;
+    bool told_of_failure; /* by a process whose trace may be out of reach */
     bool killed_for_hang;
 };
 

@@ -47,9 +47,10 @@ static void let_go(struct member_trace *trace)
     free(trace->path);
 }
 
-/* At its size limit, a process hands over a new file under the same name. */
-static void keep_trace(struct members *members, pid_t process, const char *path, int file)
+static void keep_trace(struct members *members, pid_t process, const struct gate_packet *packet,
+                       int file)
 {
+    const char *path = packet->path;
     struct stat status = {0};
     if (file >= 0 ? fstat(file, &status) : stat(path, &status))
         status = (struct stat){0};
@@ -58,7 +59,8 @@ static void keep_trace(struct members *members, pid_t process, const char *path,
         file = -1;
     }
     struct member_trace trace = {process, alloc_string(path), file, status.st_dev, status.st_ino};
-    FOR_EACH (known, &members->traces) {
+    for (size_t i = members->traces.count; packet->message == GATE_COMPACTED_TRACE && i-- > 0;) {
+        struct member_trace *known = &members->traces.items[i];
         if (known->process == process && strcmp(known->path, path) == 0) {
             let_go(known);
             *known = trace;
@@ -107,8 +109,8 @@ static void serve(struct members *members, int link, const struct ucred *peer)
     struct gate_packet packet = {0};
     struct text answer = {0};
     int file = receive(link, &packet);
-    if (packet.message == GATE_TRACE)
-        keep_trace(members, peer->pid, packet.path, file);
+    if (packet.message == GATE_TRACE || packet.message == GATE_COMPACTED_TRACE)
+        keep_trace(members, peer->pid, &packet, file);
     else if (file >= 0)
         close(file);
     if (packet.message == GATE_ASK)

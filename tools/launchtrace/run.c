@@ -65,6 +65,11 @@ static void rule_out_false_green(struct report *report, const struct job *job)
     if (job->lost_a_trace)
         diagnosis_not_traced(whole, "a process could not write its trace, and its log says why",
                              NULL);
+    else if (job->told_of_failure && !totals_fail(&report->totals, report->options))
+        diagnosis_not_traced(whole,
+                             "a process had a finding that fails the run, and its trace is out of "
+                             "reach; its log says what it was",
+                             NULL);
     else if (job->could_not_start)
         diagnosis_not_traced(whole, "the command could not be started", NULL);
     else if (!report->totals.launches && !report->options->allow_no_launches)

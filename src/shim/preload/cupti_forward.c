@@ -18,6 +18,7 @@ static look_up *next_dlsym(void)
     static look_up *_Atomic next;
     if (!next) {
         look_up *in_libc = (look_up *)dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
+        in_libc = in_libc ? in_libc : (look_up *)dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
         next = (look_up *)in_libc(RTLD_NEXT, "dlsym");
     }
     return next;

@@ -42,7 +42,7 @@ __attribute__((destructor)) static void prepare_last_word(void)
 {
     static bool prepared;
     /* A forked child would only repeat what its parent is going to say. */
-    if (prepared || getpid() != first_process)
+    if (prepared || getpid() != first_process || (tracer && tracer->exit_is_abrupt()))
         return;
     prepared = true;
     struct exit_facts facts = {0};
