@@ -10,6 +10,7 @@
 #include "shim/failures.h"
 #include "shim/fork.h"
 #include "shim/gate.h"
+#include "shim/guest.h"
 #include "shim/live_log.h"
 #include "shim/log_output.h"
 #include "shim/no_driver.h"
@@ -196,7 +197,7 @@ static void find_cupti_function(void *argument)
     struct cupti_query *query = argument;
     subscription_lock();
     read_options();
-    query->function = subscription_function(query->library, query->name, query->is_linked);
+    query->function = guest_function(query->library, query->name, query->is_linked);
     subscription_unlock();
 }
 

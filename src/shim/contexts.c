@@ -111,8 +111,10 @@ static struct context *set_up(CUcontext handle)
     tracer_unlock();
     read_limits(context);
     visit_end(&visit);
+    int error = context_error(handle);
 
     tracer_lock();
+    context->dead = error && recorded()->faulted;
     ARRAY_APPEND(&contexts.all, context);
     *MAP_INSERT(&live, handle, struct context *) = context;
     tracer_unlock();

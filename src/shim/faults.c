@@ -58,16 +58,18 @@ static void record_evidence(const struct context *context, int error, bool with_
     ARRAY_FREE(&running.work);
 }
 
-/* Or their next work would be blamed for the same fault. Needs the lock, and lets go of it. */
-static void note_other_deaths(void)
+/* A fault can take other contexts with it, whose next work must not be blamed for it again. Needs
+ * the lock, and lets go of it meanwhile. */
+static void look_for_other_deaths(const struct context *first)
 {
     for (size_t i = 0; i < contexts.all.count; i++) {
         struct context *context = contexts.all.items[i];
-        if (context->dead || context->destroyed)
+        if (context == first || context->dead || context->destroyed || context->foreseen_error)
             continue;
         tracer_unlock();
-        context->dead = context_error(context->handle) != 0;
+        int error = context_error(context->handle);
         tracer_lock();
+        context->foreseen_error = error;
     }
 }
 
@@ -87,6 +89,7 @@ void fault_noticed(struct thread *thread, CUcontext handle, int error, uint32_t 
         if (calls_under_way())
             record_evidence(context, error, false);
         wait_for_evidence(error);
+        look_for_other_deaths(context);
         record_evidence(context, error, true);
         record(&(struct fault_event){EVENT_HEAD(EVENT_FAULT, fault_event), error, call,
                                      context ? context->id : 0, witness,
@@ -94,8 +97,10 @@ void fault_noticed(struct thread *thread, CUcontext handle, int error, uint32_t 
                     .head);
         if (context)
             context->dead = true;
+        FOR_EACH (other, &contexts.all)
+            if ((*other)->foreseen_error)
+                (*other)->dead = true;
         is_reporting = false;
-        note_other_deaths();
         tracer_unlock();
         log_output_flush();
     }

@@ -31,6 +31,9 @@ struct stream {
     bool needs_fence;       /* only a marker can tell when that wait is over */
     uint64_t context_waits; /* those of its context that it has had a fence for */
 
+    uint64_t backlog; /* at most this many graph nodes, or their like, are unfinished */
+    uint64_t finished_at_last_wait, waiting_since;
+
     uint64_t reported_marker, reported_finished;
     uint32_t unreported;           /* pieces of work */
     uint64_t noted_default_marker; /* the default stream's, in a dependency of this one */

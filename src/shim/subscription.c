@@ -241,110 +241,34 @@ static void move_to(void *library, const char *path)
     free(problem);
 }
 
-/* ---- What the guest calls. It gets the real handle, which CUPTI's other functions take too. ----
- */
-
-struct guest_call {
-    CUpti_SubscriberHandle handle;
-    uint32_t first_domain, last_domain, first_id, last_id;
-    bool enables, leaves;
-    CUptiResult result;
-};
-
-static void serve(void *argument)
+CUpti_SubscriberHandle subscription_handle(void)
 {
-    struct guest_call *call = argument;
-    bool is_single = call->first_id == call->last_id;
-    subscription_lock();
-    call->result = call->handle == cupti.handle && call->first_domain < CALLBACK_DOMAINS
-                       ? CUPTI_SUCCESS
-                       : CUPTI_ERROR_INVALID_PARAMETER;
-    for (uint32_t domain = call->first_domain; !call->result && domain <= call->last_domain;
-         domain++) {
-        if (is_single)
-            call->result = set_wanted(domain, call->first_id, FOR_GUEST, call->enables);
-        for (uint32_t id = call->first_id; !is_single && id <= call->last_id; id++)
-            if (call->enables != ((wanted[domain][id] & FOR_GUEST) != 0))
-                set_wanted(domain, id, FOR_GUEST, call->enables);
-    }
-    if (call->leaves && !call->result)
-        guest.callback = NULL;
-    subscription_unlock();
+    return cupti.handle;
 }
 
-static CUptiResult ask(struct guest_call call)
+bool subscription_admit_guest(CUpti_CallbackFunc callback, void *user_data)
 {
-    through_door(serve, &call);
-    return call.result;
-}
-
-static CUptiResult guest_subscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback,
-                                   void *user_data)
-{
-    if (!handle)
-        return CUPTI_ERROR_INVALID_PARAMETER;
     CUpti_CallbackFunc none = NULL;
     if (!atomic_compare_exchange_strong(&guest.callback, &none, callback))
-        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+        return false;
     guest.user_data = user_data;
-    *handle = cupti.handle;
-    return CUPTI_SUCCESS;
+    return true;
 }
 
-static CUptiResult guest_enable_domain(uint32_t enable, CUpti_SubscriberHandle handle,
-                                       uint32_t domain)
+void subscription_dismiss_guest(void)
 {
-    return ask((struct guest_call){handle, domain, domain, 1, CALLBACK_IDS - 1, .enables = enable});
+    guest.callback = NULL;
 }
 
-/* Proton also names id 0, which is no callback. Turning that off would stop its whole domain. */
-static CUptiResult guest_enable(uint32_t enable, CUpti_SubscriberHandle handle, uint32_t domain,
-                                uint32_t id)
+bool subscription_guest_wants(uint32_t domain, uint32_t id)
 {
-    return id ? ask((struct guest_call){handle, domain, domain, id, id, .enables = enable})
-              : CUPTI_SUCCESS;
+    return wanted[domain][id] & FOR_GUEST;
 }
 
-static CUptiResult guest_enable_all(uint32_t enable, CUpti_SubscriberHandle handle)
+CUptiResult subscription_want_for_guest(uint32_t domain, uint32_t id, bool on)
 {
-    return ask((struct guest_call){handle, 1, CALLBACK_DOMAINS - 1, 1, CALLBACK_IDS - 1,
-                                   .enables = enable});
+    return set_wanted(domain, id, FOR_GUEST, on);
 }
-
-static CUptiResult guest_unsubscribe(CUpti_SubscriberHandle handle)
-{
-    return ask(
-        (struct guest_call){handle, 1, CALLBACK_DOMAINS - 1, 1, CALLBACK_IDS - 1, .leaves = true});
-}
-
-/* Finalising would detach the tracer too. */
-static CUptiResult guest_finalize(void)
-{
-    return guest_unsubscribe(cupti.handle);
-}
-
-static CUptiResult guest_state(uint32_t *enabled, CUpti_SubscriberHandle handle, uint32_t domain,
-                               uint32_t id)
-{
-    if (!enabled || handle != cupti.handle || domain >= CALLBACK_DOMAINS || id >= CALLBACK_IDS)
-        return CUPTI_ERROR_INVALID_PARAMETER;
-    *enabled = (wanted[domain][id] & FOR_GUEST) != 0;
-    return CUPTI_SUCCESS;
-}
-
-static const struct {
-    const char *name;
-    void *function;
-} GUEST_FUNCTIONS[] = {
-    {"cuptiSubscribe", (void *)guest_subscribe},
-    {"cuptiSubscribe_v2", (void *)guest_subscribe},
-    {"cuptiUnsubscribe", (void *)guest_unsubscribe},
-    {"cuptiEnableCallback", (void *)guest_enable},
-    {"cuptiEnableDomain", (void *)guest_enable_domain},
-    {"cuptiEnableAllDomains", (void *)guest_enable_all},
-    {"cuptiGetCallbackState", (void *)guest_state},
-    {"cuptiFinalize", (void *)guest_finalize},
-};
 
 /* A guest may ask the loader where its CUPTI functions lie, and name that library to NVTX. */
 EXPORTED int InitializeInjectionNvtx2(void *tables);
@@ -367,7 +291,7 @@ static void attach_for_guest(void *library, bool is_linked)
         free(subscribe_to_first_usable(&help));
 }
 
-void *subscription_function(const char *path, const char *name, bool is_linked)
+void *subscription_library_for(const char *path, const char *name, bool is_linked)
 {
     void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
     bool attaches = is_linked ? starts_with(name, "cuptiSubscribe")
@@ -380,8 +304,5 @@ void *subscription_function(const char *path, const char *name, bool is_linked)
     /* A guest that uses dlsym is given the attached copy's functions, if that is no older. */
     if (attaches && (is_linked || cupti_version(library) > cupti_version(cupti.library)))
         move_to(library, path);
-    for (size_t i = 0; i < COUNT_OF(GUEST_FUNCTIONS); i++)
-        if (strcmp(GUEST_FUNCTIONS[i].name, name) == 0)
-            return GUEST_FUNCTIONS[i].function;
-    return dlsym(cupti.library, name);
+    return cupti.library;
 }

@@ -29,5 +29,14 @@ void subscription_want(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on
  */
 char *subscription_blind_spot(void);
 
-/* See struct tracer_hooks. */
-void *subscription_function(const char *path, const char *name, bool is_linked);
+/* The attached copy, if a guest that looks up this function in the copy at `path` is to use it. It
+ * may attach first, or move. */
+void *subscription_library_for(const char *path, const char *name, bool is_linked);
+
+CUptiResult subscription_want_for_guest(uint32_t domain, uint32_t id, bool on);
+
+/* The rest take no lock. There is room for one guest. */
+CUpti_SubscriberHandle subscription_handle(void);
+bool subscription_admit_guest(CUpti_CallbackFunc callback, void *user_data);
+void subscription_dismiss_guest(void);
+bool subscription_guest_wants(uint32_t domain, uint32_t id);

@@ -1,6 +1,7 @@
 #include "shim/work.h"
 
 #include "shim/arguments.h"
+#include "shim/backlog.h"
 #include "shim/capture.h"
 #include "shim/contexts.h"
 #include "shim/decode.h"
@@ -93,6 +94,8 @@ static void before_submitting(struct thread *thread, const struct cuda_call *cal
             stream_want_fence(stream);
         }
         stream->calls++;
+        if (request->work == WORK_GRAPH && !captured)
+            backlog_wait_for_room(stream);
         for (size_t i = 0; i < COUNT_OF(request->events) && request->events[i]; i++)
             event_record_begins(request->events[i]);
         bool keeps_overlap =
@@ -183,6 +186,7 @@ static bool accept_and_lock(struct thread *thread, const struct cuda_call *call)
         return false;
     }
 
+    backlog_add(stream, &site);
     enqueue(thread, &work, request->work == WORK_LAUNCH || request->work == WORK_GRAPH);
     if (request->work == WORK_LAUNCH) {
         arguments_keep(work.sequence, kernel, request);

@@ -47,8 +47,9 @@ def test_memory_that_a_pool_took_back_is_called_freed(product, scenarios):
     assert "was freed" in words_of(product.traced(scenarios, "freed_in_stream_order").finding)
 
 
-def test_an_assert_in_one_of_many_queued_replays(product, scenarios):
-    traced = product.traced(scenarios, "assert_in_a_graph_loop", markers="all")
+@pytest.mark.parametrize("nodes", [147, 2000])
+def test_an_assert_in_one_of_many_queued_replays(product, scenarios, nodes):
+    traced = product.traced(scenarios, "assert_in_a_graph_loop", nodes, markers="all")
     assert (traced.status, names(traced.finding)) == (0, ["require_below(int*, int)"])
 
 

@@ -8,6 +8,8 @@ set_target_properties(out_of_memory PROPERTIES ENABLE_EXPORTS ON)
 foreach(program scene random_program profiler out_of_memory)
   set_target_properties(${program} PROPERTIES SKIP_BUILD_RPATH ON)
   target_link_libraries(${program} PRIVATE standin_driver)
+  # Relative paths keep recorded traces free of the checkout's place.
+  target_compile_options(${program} PRIVATE -fdebug-prefix-map=${PROJECT_SOURCE_DIR}=.)
 endforeach()
 
 if(NVCC)

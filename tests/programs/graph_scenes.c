@@ -80,6 +80,26 @@ SCENE(graph_loop)
     }
 }
 
+/* Without markers, all the replays fit in the stream before the fault. */
+SCENE(long_queue)
+{
+    CUgraphExec executable = instantiate(graph_of_one(false));
+    GUILTY(a, 500 * MS);
+    for (int i = 0; i < 900 && !faulted; i++)
+        TRY(cuGraphLaunch(executable, a));
+}
+
+/* The host raises the flag only after more replays than the tracer likes to have queued. */
+SCENE(long_queue_behind_a_flag)
+{
+    CUgraphExec executable = instantiate(graph_of_one(false));
+    unsigned *flag = new_cell();
+    TRY(cuStreamWaitValue32(a, (CUdeviceptr)flag, 1, CU_STREAM_WAIT_VALUE_GEQ));
+    for (int i = 0; i < 430; i++)
+        TRY(cuGraphLaunch(executable, a));
+    __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
+}
+
 SCENE(refused_node)
 {
     struct launch made;

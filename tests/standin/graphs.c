@@ -100,9 +100,11 @@ static ticket run_graph(CUgraph graph, ticket start)
 static CUresult replay(CUgraphExec executable, CUstream stream)
 {
     tickets after = {0};
-    if (gpu_noticed_fault)
-        return (CUresult)gpu_noticed_fault;
+    if (gpu_fault)
+        return (CUresult)(gpu_noticed_fault = gpu_fault);
     gpu_wait_for_room(stream);
+    if (gpu_fault)
+        abort(); /* as the real driver crashes */
     PUSH(after, executable->last);
     ticket start = enqueue(stream, &(struct work){CU_GRAPH_NODE_TYPE_EMPTY}, after);
     return SET(&stream->last, executable->last = run_graph(executable->graph, start));

@@ -89,7 +89,7 @@ CUresult kernel_work(CUfunction function, unsigned grid, unsigned block, void **
                      struct work *work)
 {
     *work = (struct work){CU_GRAPH_NODE_TYPE_KERNEL, function, grid, block};
-    if (!grid || block > LARGEST_BLOCK)
+    if (!function || !grid || block > LARGEST_BLOCK)
         return CUDA_ERROR_INVALID_VALUE;
     if (strstr(function->name, "imageless"))
         return CUDA_ERROR_NO_BINARY_FOR_GPU;
@@ -97,7 +97,7 @@ CUresult kernel_work(CUfunction function, unsigned grid, unsigned block, void **
     if (parameters) {
         memcpy(&work->target, parameters[0], sizeof work->target);
         memcpy(&work->count, parameters[1], sizeof work->count);
-        memcpy(&work->value, parameters[is_marker ? 2 : 1], sizeof work->value);
+        work->value = is_marker && parameters[2] ? *(uint32_t *)parameters[2] : work->count;
     }
     return CUDA_SUCCESS;
 }

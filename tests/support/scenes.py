@@ -104,6 +104,8 @@ SCENES = [
     fault("reordered_update", only="guilty", options=ALL),
     fault("reordered_update and-set", among="guilty"),
     fault("graph_loop", only="guilty", options=ALL),
+    fault("long_queue", only="guilty"),
+    Scene("long_queue_behind_a_flag"),
     refusal("refused_node add", only="innocent", says="2,048 threads"),
     refusal("refused_node set", only="innocent", says="2,048 threads"),
     refusal("refused_node generic", only="innocent", says="2,048 threads"),

@@ -45,17 +45,18 @@ SCENARIO(freed_in_stream_order)
     cudaDeviceSynchronize();
 }
 
+/* The graph has NODES. */
 SCENARIO(assert_in_a_graph_loop)
 {
     cudaStream_t stream = new_stream();
     cudaGraph_t graph;
     cudaGraphExec_t executable;
     CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    for (int i = 0; i < 147; i++) {
+    for (int i = 0; i < numbers[0]; i++) {
         if (i == 73)
             require_below<<<1, 1, 0, stream>>>(cells, 64);
         else
-            spin<<<1, 1, 0, stream>>>(2000, cells + 1);
+            spin<<<1, 1, 0, stream>>>(1000, cells + 1);
     }
     CHECK(cudaStreamEndCapture(stream, &graph) || cudaGraphInstantiate(&executable, graph, 0));
     for (int i = 0; i < 100; i++) {
