@@ -35,8 +35,8 @@ if(LAUNCHTRACE_SANITIZE)
   target_link_options(sanitizers INTERFACE -fsanitize=${LAUNCHTRACE_SANITIZE})
 endif()
 
-file(GLOB CORE_SOURCES CONFIGURE_DEPENDS
-  src/base/*.c src/trace/*.c src/options/*.c src/diagnose/*.c src/report/*.c)
+file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS src/base/*.c src/options/*.c src/trace/*.c
+  src/diagnose/*.c src/symbols/*.c src/suppress/*.c src/present/*.c src/report/*.c)
 add_library(core STATIC ${CORE_SOURCES})
 target_include_directories(core SYSTEM PRIVATE ${HEADER_ONLY_INCLUDES})
 target_link_libraries(core PUBLIC settings sanitizers
@@ -50,8 +50,8 @@ function(add_private_library target name)
     OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${LIBRARY_FOLDER})
 endfunction()
 
-file(GLOB PRELOAD_SOURCES CONFIGURE_DEPENDS src/shim/preload/*.c)
-add_private_library(preload trace ${PRELOAD_SOURCES} src/shim/gate.c src/base/family.c)
+file(GLOB PRELOAD_SOURCES CONFIGURE_DEPENDS src/preload/*.c)
+add_private_library(preload trace ${PRELOAD_SOURCES} src/protocol/gate.c src/base/family.c)
 # Its dlsym must end in a jump, in a debug build too.
 target_compile_options(preload PRIVATE -O2 -foptimize-sibling-calls)
 # No sanitizers: it runs before their runtimes have started, and in programs without them.
@@ -59,7 +59,7 @@ target_link_libraries(preload PRIVATE settings ${CMAKE_DL_LIBS})
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 file(CREATE_LINK launchtrace/libtrace.so ${PROJECT_BINARY_DIR}/lib/libtrace.so SYMBOLIC)
 
-file(GLOB TRACER_SOURCES CONFIGURE_DEPENDS src/shim/*.c)
+file(GLOB_RECURSE TRACER_SOURCES CONFIGURE_DEPENDS src/tracer/*.c src/cuda/*.c src/protocol/*.c)
 add_library(tracer_objects OBJECT ${TRACER_SOURCES})
 target_link_libraries(tracer_objects PUBLIC core cuda_headers ${UNWIND_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
 add_private_library(tracer launchtrace)
@@ -70,7 +70,7 @@ if(LAUNCHTRACE_COVERAGE)
   target_compile_options(preload PRIVATE -fprofile-arcs -ftest-coverage -fprofile-update=atomic)
   target_link_options(preload PRIVATE --coverage)
   # A counter would come after the jump in its dlsym.
-  set_source_files_properties(src/shim/preload/cupti_forward.c PROPERTIES COMPILE_OPTIONS
+  set_source_files_properties(src/preload/cupti_forward.c PROPERTIES COMPILE_OPTIONS
     "-fno-profile-arcs;-fno-test-coverage")
 endif()
 
@@ -81,9 +81,8 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT LAUNCHTRACE_SANITIZE AND NOT LAUNCHT
   target_link_options(core INTERFACE -flto=auto)
 endif()
 
-file(GLOB COMMAND_SOURCES CONFIGURE_DEPENDS tools/launchtrace/*.c)
-add_executable(launchtrace ${COMMAND_SOURCES} src/shim/cupti_search.c src/shim/driver.c)
-target_include_directories(launchtrace PRIVATE tools)
+file(GLOB COMMAND_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(launchtrace ${COMMAND_SOURCES} src/cuda/cupti_search.c src/cuda/driver.c)
 target_compile_definitions(launchtrace PRIVATE LIBRARY_FOLDER_FROM_BIN="../${LIBRARY_FOLDER}")
 target_link_libraries(launchtrace PRIVATE core cuda_headers ${CMAKE_DL_LIBS})
 set_target_properties(launchtrace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -1,6 +1,6 @@
 #include "diagnose/checkpoint.h"
 
-#include "diagnose/rules.h"
+#include "diagnose/rules/rules.h"
 
 #include <string.h>
 

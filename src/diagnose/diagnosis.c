@@ -1,4 +1,4 @@
-#include "diagnose/rules.h"
+#include "diagnose/rules/rules.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -35,7 +35,7 @@ static void count_sync(struct diagnosis *diagnosis, const void *event)
 {
     const struct sync_event *sync = event;
     diagnosis->syncs++;
-    diagnosis->time = sync->call.time + sync->duration;
+    diagnosis->time = sync->origin.time + sync->duration;
 }
 
 static void note_progress(struct diagnosis *diagnosis, const void *event)

@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "diagnose/finding.h"
-#include "diagnose/queues.h"
 #include "trace/catalog.h"
+#include "trace/queues.h"
 
 /* Sizes are bytes of the device buffer. */
 struct printf_figures {
@@ -30,11 +30,11 @@ struct printf_usage {
     ARRAY(uint32_t) last_sync_sites; /* those that could have printed */
 };
 
-/* What the shim sends ahead of a fault or stall event. */
+/* What the tracer sends ahead of a fault or stall event. */
 struct evidence {
     ARRAY(struct argument_event) arguments;
     ARRAY(struct node_running_event) running_nodes;
-    ARRAY(struct call) waiters;
+    ARRAY(struct origin) waiters;
     uint32_t first_assert; /* string */
     uint64_t asserts;
     struct fault_sign_event sign; /* its error is 0 for none */

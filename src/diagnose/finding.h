@@ -1,4 +1,4 @@
-/* A finding is data. Only src/report makes text of it. */
+/* A finding is data. Only src/present and src/report make text of it. */
 #pragma once
 
 #include "base/array.h"

@@ -63,7 +63,7 @@ enum option_type {
 };
 
 enum option_user {
-    FOR_SHIM = 1,
+    FOR_TRACER = 1,
     FOR_RUN = 2,
     FOR_REPORT = 4
 };

@@ -3,9 +3,9 @@
 #include <stddef.h>
 
 #define AT(member) offsetof(struct options, member)
-#define TRACING (FOR_SHIM | FOR_RUN)
+#define TRACING (FOR_TRACER | FOR_RUN)
 #define COMMANDS (FOR_RUN | FOR_REPORT)
-#define ALL (FOR_SHIM | FOR_RUN | FOR_REPORT)
+#define ALL (FOR_TRACER | FOR_RUN | FOR_REPORT)
 
 /* clang-format off */
 const struct option_spec OPTION_TABLE[] = {

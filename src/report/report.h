@@ -1,10 +1,10 @@
 /* Many traces, replayed and merged. The formats read this. */
 #pragma once
 
-#include "report/log.h"
-#include "report/suppressions.h"
+#include "present/log.h"
+#include "present/totals.h"
 #include "report/tables.h"
-#include "report/totals.h"
+#include "suppress/suppressions.h"
 
 #include <stdio.h>
 

@@ -185,9 +185,9 @@ static void describe_syncs(struct text *out, const struct report *report)
                                      "      waited      launches  call\n");
         text_format(out, "  %10s  %12s  ", duration(longest[i].duration).text,
                     grouped(longest[i].launches).text);
-        text_add_printable(out, catalog_function(views[i]->catalog, longest[i].call.stack));
+        text_add_printable(out, catalog_function(views[i]->catalog, longest[i].origin.stack));
         text_add(out, " at ");
-        describe_call_site(out, views[i], longest[i].call.stack, 0);
+        describe_call_site(out, views[i], longest[i].origin.stack, 0);
         if (report->processes.count > 1) {
             text_add(out, " in ");
             describe_process(out, views[i]->catalog);

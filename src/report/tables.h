@@ -1,7 +1,7 @@
 /* The tables of a text report: launches by kernel and call site, and the longest syncs. */
 #pragma once
 
-#include "report/describe.h"
+#include "present/describe.h"
 
 enum {
     SHAPES_KEPT = 3,

@@ -1,4 +1,4 @@
-/* Everything that the shim observes, in the layout that the trace file stores.
+/* Everything that the tracer observes, in the layout that the trace file stores.
  *
  * Fields are little-endian and structs have no padding. Ids count from 1 in the order of their
  * definitions, and 0 means "none". A field marked "string" is the id of a string event. Times are
@@ -91,7 +91,7 @@ static inline bool dims_are_equal(struct dim a, struct dim b)
 }
 
 /* The application's CUDA call during which something was observed. */
-struct call {
+struct origin {
     uint64_t time;
     uint32_t thread;
     uint32_t stack; /* which also names the function called */
@@ -332,7 +332,7 @@ EVENT_SIZE_IS(dependency_event, 24);
 struct sync_event {
     struct event head;
     int32_t error;
-    struct call call; /* its time is the start of the wait */
+    struct origin origin; /* its time is the start of the wait */
     uint64_t duration;
     uint64_t launches; /* those it waited for that no earlier sync did */
     uint32_t context;
@@ -340,23 +340,24 @@ struct sync_event {
 };
 EVENT_SIZE_IS(sync_event, 48);
 
-enum fault_witness {
-    WITNESS_CALL = 1,
-    WITNESS_RUNNING_COPY, /* a copy with nothing ahead of it, which could have failed by itself */
-    WITNESS_EXIT_WAIT,
-    WITNESS_TEARDOWN_WAIT, /* the tracer's wait before a reset, which would hide the error */
-    WITNESS_LAUNCH_WAIT,   /* sync-each-launch or CUDA_LAUNCH_BLOCKING */
-    WITNESS_REQUESTED_WAIT,
-    WITNESS_HANG_CHECK,
+enum noticed_by {
+    NOTICED_BY_CALL = 1,
+    NOTICED_BY_RUNNING_COPY, /* a copy with nothing ahead of it, which could have failed by itself
+                              */
+    NOTICED_BY_EXIT_WAIT,
+    NOTICED_BY_TEARDOWN_WAIT, /* the tracer's wait before a reset, which would hide the error */
+    NOTICED_BY_LAUNCH_WAIT,   /* sync-each-launch or CUDA_LAUNCH_BLOCKING */
+    NOTICED_BY_LAUNCHTRACE_WAIT,
+    NOTICED_BY_HANG_CHECK,
 };
 
 /* A context died. Progress events with every stream's last marker come just before. */
 struct fault_event {
     struct event head;
     int32_t error;
-    struct call call;
+    struct origin origin;
     uint32_t context;
-    uint32_t witness;
+    uint32_t noticed_by;
     uint64_t stack_limit; /* bytes a thread; 0 if unknown */
 };
 EVENT_SIZE_IS(fault_event, 40);
@@ -376,7 +377,7 @@ EVENT_SIZE_IS(fault_sign_event, 24);
 struct waiter_event {
     struct event head;
     uint32_t reserved;
-    struct call call;
+    struct origin origin;
 };
 EVENT_SIZE_IS(waiter_event, 24);
 
@@ -517,7 +518,7 @@ enum copy_direction {
 struct api_error_event {
     struct event head;
     int32_t error;
-    struct call call;
+    struct origin origin;
     uint32_t family;
     uint32_t reason; /* string: the driver's own words */
     uint32_t context;
@@ -533,7 +534,7 @@ EVENT_SIZE_IS(api_error_event, 136);
 struct error_read_event {
     struct event head;
     int32_t error;
-    struct call call;
+    struct origin origin;
     uint32_t later_stack; /* the last launch or copy that succeeded after the failed call */
     uint32_t reserved;
 };
@@ -542,7 +543,7 @@ EVENT_SIZE_IS(error_read_event, 32);
 struct forked_use_event {
     struct event head;
     int32_t error;
-    struct call call;
+    struct origin origin;
     uint32_t parent_pid;
     uint32_t parent_stack; /* where the parent initialised CUDA */
 };

@@ -31,11 +31,11 @@ static const struct event_schema SCHEMAS[EVENT_TYPE_END] = {
         FIELD(progress_event, stream, U32), FIELD(progress_event, marker, U64),
         FIELD(progress_event, finished, U64))},
     [EVENT_SYNC] = {"sync", sizeof(struct sync_event), FIELDS(
-        FIELD(sync_event, call, CALL), FIELD(sync_event, error, ERROR),
+        FIELD(sync_event, origin, ORIGIN), FIELD(sync_event, error, ERROR),
         NAMED("duration_ns", sync_event, duration, U64), FIELD(sync_event, launches, U64),
         FIELD(sync_event, context, U32), FIELD(sync_event, stream, U32))},
     [EVENT_FAULT] = {"fault", sizeof(struct fault_event), FIELDS(
-        FIELD(fault_event, call, CALL), FIELD(fault_event, error, ERROR),
+        FIELD(fault_event, origin, ORIGIN), FIELD(fault_event, error, ERROR),
         FIELD(fault_event, context, U32))},
     [EVENT_PRINTF_BUFFER] = {"printf-buffer", sizeof(struct printf_buffer_event), FIELDS(
         FIELD(printf_buffer_event, context, U32),
@@ -57,7 +57,7 @@ static const struct event_schema SCHEMAS[EVENT_TYPE_END] = {
         FIELD(end_event, status, I32), TIME(end_event))},
     [EVENT_LABEL] = {"label", sizeof(struct text_event), TEXT_FIELDS},
     [EVENT_WAITER] = {"waiter", sizeof(struct waiter_event), FIELDS(
-        FIELD(waiter_event, call, CALL))},
+        FIELD(waiter_event, origin, ORIGIN))},
     [EVENT_STALL] = {"stall", sizeof(struct stall_event), FIELDS(
         FIELD(stall_event, context, U32), TIME(stall_event),
         NAMED("duration_ns", stall_event, duration, U64))},
@@ -77,12 +77,12 @@ static const struct event_schema SCHEMAS[EVENT_TYPE_END] = {
         FIELD(argument_event, sequence, U64), FIELD(argument_event, index, U32),
         FIELD(argument_event, size, U64), NAMED("value", argument_event, value.address, U64))},
     [EVENT_API_ERROR] = {"api-error", sizeof(struct api_error_event), FIELDS(
-        FIELD(api_error_event, call, CALL), FIELD(api_error_event, error, ERROR),
+        FIELD(api_error_event, origin, ORIGIN), FIELD(api_error_event, error, ERROR),
         FIELD(api_error_event, reason, STRING), FIELD(api_error_event, kernel, KERNEL))},
     [EVENT_ERROR_READ] = {"error-read", sizeof(struct error_read_event), FIELDS(
-        FIELD(error_read_event, call, CALL), FIELD(error_read_event, error, ERROR))},
+        FIELD(error_read_event, origin, ORIGIN), FIELD(error_read_event, error, ERROR))},
     [EVENT_FORKED_USE] = {"forked-use", sizeof(struct forked_use_event), FIELDS(
-        FIELD(forked_use_event, call, CALL), FIELD(forked_use_event, error, ERROR),
+        FIELD(forked_use_event, origin, ORIGIN), FIELD(forked_use_event, error, ERROR),
         FIELD(forked_use_event, parent_pid, U32))},
     [EVENT_DROPPED] = {"dropped", sizeof(struct dropped_event), FIELDS(
         FIELD(dropped_event, events, U64), FIELD(dropped_event, launches, U64),

@@ -15,7 +15,7 @@ enum field_type {
     FIELD_ERROR,
     FIELD_STACK,
     FIELD_KERNEL,
-    FIELD_CALL,
+    FIELD_ORIGIN,
     FIELD_WORK,
 };
 

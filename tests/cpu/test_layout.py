@@ -10,8 +10,11 @@ MAY_INCLUDE = {
     "options": {"base"},
     "trace": {"base"},
     "diagnose": {"base", "trace"},
-    "report": {"base", "options", "trace", "diagnose"},
-    "shim/preload": {"shim"},
+    "symbols": {"base", "trace"},
+    "suppress": {"base", "options", "trace", "diagnose", "symbols"},
+    "present": {"base", "options", "trace", "diagnose", "symbols", "suppress"},
+    "report": {"base", "options", "trace", "diagnose", "symbols", "suppress", "present"},
+    "preload": {"protocol"},
 }
 
 

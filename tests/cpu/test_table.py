@@ -31,8 +31,8 @@ def test_every_name_of_every_release_is_sorted(product, domain):
 
 
 def test_no_call_both_has_a_row_and_is_listed():
-    rows = (ROOT / "src/shim/apis.c").read_text().split("ROWS[] =")[1].split("};")[0]
-    listed = (ROOT / "src/shim/api_names.c").read_text()
+    rows = (ROOT / "src/tracer/intake/apis.c").read_text().split("ROWS[] =")[1].split("};")[0]
+    listed = (ROOT / "src/tracer/intake/api_names.c").read_text()
     assert not set(re.findall(r"\bcu\w+", rows)) & set(re.findall(r"\bcu\w+", listed))
 
 

@@ -1,5 +1,5 @@
 /* Any bytes as a cubin: the reader stays inside them, and names only kernels that have flags. */
-#include "shim/cubin.h"
+#include "symbols/cubin.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -7,7 +7,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct options options = options_defaults(FOR_SHIM);
+    struct options options = options_defaults(FOR_TRACER);
     struct text value = {0}, problems = {0};
     text_add_bytes(&value, (const char *)data, size);
     char *variable = alloc_format("LAUNCHTRACE_%s", value.bytes);

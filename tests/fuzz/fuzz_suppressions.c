@@ -1,5 +1,5 @@
 /* Any bytes as a suppressions file: it is read whole, or refused with a reason. */
-#include "report/suppressions.h"
+#include "suppress/suppressions.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

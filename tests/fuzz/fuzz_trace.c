@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         nowhere = fopen("/dev/null", "w");
     if (!size)
         return 0;
-    struct options options = options_defaults(FOR_SHIM);
+    struct options options = options_defaults(FOR_TRACER);
     options.gen_suppressions = true;
     options.last = 2;
     struct report report = {

@@ -1,7 +1,7 @@
 /* ask_tracer driver|runtime NAME...: how the table sorts each of CUPTI's names.
  * ask_tracer cubin: the flags of the kernels in the cubin on stdin. */
-#include "shim/apis.h"
-#include "shim/cubin.h"
+#include "symbols/cubin.h"
+#include "tracer/intake/apis.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -47,7 +47,7 @@ static void long_names_are_shortened_from_the_inside(void **state)
 
 static struct options options_from(char *variable, const char *complaint)
 {
-    struct options options = options_defaults(FOR_SHIM);
+    struct options options = options_defaults(FOR_TRACER);
     struct text problems = {0};
     options_read_environment(&options, (char *[]){"PATH=/bin", variable, NULL}, &problems);
     if (complaint)

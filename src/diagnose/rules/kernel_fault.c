@@ -1,0 +1,184 @@
+/* kernel-fault: the work that could have been running when the context died. */
+#include "diagnose/rules/rules.h"
+#include "diagnose/sanitizer.h"
+
+#include <string.h>
+
+enum {
+    LONGEST_SUGGESTED_COMMAND = 400
+};
+
+void collect_assert(struct diagnosis *diagnosis, const void *event)
+{
+    if (!diagnosis->evidence.asserts++)
+        diagnosis->evidence.first_assert = ((const struct text_event *)event)->text;
+}
+
+void collect_fault_sign(struct diagnosis *diagnosis, const void *event)
+{
+    diagnosis->evidence.sign = *(const struct fault_sign_event *)event;
+    diagnosis->evidence.arguments.count = diagnosis->evidence.running_nodes.count = 0;
+}
+
+static bool is_under_mps(const struct catalog *catalog)
+{
+    FOR_EACH (context, &catalog->contexts)
+        if (context->flags & CONTEXT_UNDER_MPS)
+            return true;
+    return catalog->process.flags & PROCESS_UNDER_MPS;
+}
+
+static bool some_suspect_has(const struct catalog *catalog, const struct finding *finding,
+                             uint32_t flag)
+{
+    FOR_EACH (suspect, &finding->launches)
+        if (catalog_kernel(catalog, catalog_kernel_of(catalog, &suspect->work))->flags & flag)
+            return true;
+    return false;
+}
+
+static char *message_for(const struct catalog *catalog, const struct finding *finding)
+{
+    const char *deed = error_deed(finding->error);
+    size_t count = finding->launches.count;
+    bool external = error_class(finding->error) == ERROR_EXTERNAL_FAULT;
+    if (count == 0)
+        return external ? alloc_string(deed)
+                        : alloc_format("something %s while no traced work was running", deed);
+
+    char *subject = count == 1 ? subject_of(catalog, &finding->launches.items[0].work)
+                               : alloc_format("one of %s suspects", grouped(count).text);
+    char *message;
+    if (external)
+        message = alloc_format("%s while %s was running", deed, subject);
+    else if (is_under_mps(catalog))
+        message = alloc_format("a kernel of this or another MPS client %s while %s was running",
+                               deed, subject);
+    else if (some_suspect_has(catalog, finding, KERNEL_LAUNCHES))
+        message = alloc_format("%s, or a kernel that it launched, %s", subject, deed);
+    else
+        message = alloc_format("%s %s", subject, deed);
+    free(subject);
+    return message;
+}
+
+void reword_fault(const struct catalog *catalog, struct finding *finding)
+{
+    free(finding->message);
+    finding->message = message_for(catalog, finding);
+}
+
+static char *describe_noticing(const struct catalog *catalog, const struct finding *finding,
+                               const struct fault_event *fault)
+{
+    const char *function = catalog_function(catalog, fault->origin.stack);
+    switch (fault->noticed_by) {
+    case NOTICED_BY_EXIT_WAIT:
+        return alloc_string("noticed only by launchtrace's wait at exit");
+    case NOTICED_BY_TEARDOWN_WAIT:
+        return alloc_format("noticed only by launchtrace's wait before %s", function);
+    case NOTICED_BY_LAUNCH_WAIT:
+        return alloc_string("noticed by the wait after a launch");
+    case NOTICED_BY_LAUNCHTRACE_WAIT:
+        return alloc_string("noticed by launchtrace_wait");
+    case NOTICED_BY_HANG_CHECK:
+        return alloc_string("noticed by launchtrace's check for a hang");
+    case 0:
+        return alloc_string("the process ended before any of its calls returned this error");
+    default:
+        if (fault->noticed_by == NOTICED_BY_CALL && finding->launches.count)
+            return alloc_format("noticed later by %s, which is not at fault", function);
+        return alloc_format("noticed by %s", function);
+    }
+}
+
+static void note_assert(struct diagnosis *diagnosis, struct finding *finding)
+{
+    struct evidence *evidence = &diagnosis->evidence;
+    if (finding->error == ERROR_ASSERT && evidence->asserts) {
+        const char *message = catalog_string(&diagnosis->catalog, evidence->first_assert);
+        finding_note(finding, 0, "%s", message);
+        const char *condition = strstr(message, "Assertion `");
+        const char *end = strrchr(message, '`');
+        if (condition && end > (condition = strchr(condition, '`')))
+            finding->help = alloc_format("the kernel requires %.*s, so check what it is given",
+                                         (int)(end - condition + 1), condition);
+    }
+}
+
+static char *help_for(const struct catalog *catalog, const struct finding *finding,
+                      const struct fault_event *fault, bool has_bad_argument)
+{
+    struct text help = {0};
+    bool stack_like = fault->error == ERROR_ILLEGAL_ADDRESS || fault->error == ERROR_HARDWARE_STACK;
+    if (stack_like && !has_bad_argument && fault->stack_limit &&
+        some_suspect_has(catalog, finding, KERNEL_MAY_RECURSE))
+        text_format(&help,
+                    "the kernel calls a function that may recurse, and each thread has %s bytes "
+                    "of stack: cudaDeviceSetLimit(cudaLimitStackSize, bytes) raises that. ",
+                    grouped(fault->stack_limit).text);
+    if (finding->launches.count > 1 && (catalog->process.flags & PROCESS_FEW_MARKERS))
+        text_add(&help, "markers=launches narrows the suspects down. ");
+
+    char *command = sanitizer_command(catalog, finding);
+    if (command)
+        text_add(&help, "`launchtrace run --locate` finds the line inside the kernel");
+    if (command && strlen(command) <= LONGEST_SUGGESTED_COMMAND)
+        text_format(&help, ", as does: %s", command);
+    free(command);
+    return help.length ? text_take(&help) : NULL;
+}
+
+static void describe(struct diagnosis *diagnosis, struct finding *finding,
+                     const struct fault_event *fault, struct work_list *running)
+{
+    const struct catalog *catalog = &diagnosis->catalog;
+    add_suspects(finding, running);
+    finding->launch_is_repeatable = finding->launches.count == 1 && !diagnosis->numbers_may_vary;
+    complete_suspects(diagnosis, finding);
+    if (!fault->noticed_by && diagnosis->evidence.sign.calls_under_way)
+        finding_note(finding, 0,
+                     "the culprit may be missing here: a call was still submitting work");
+    bool has_bad_argument = explain_arguments(diagnosis, finding);
+    note_assert(diagnosis, finding);
+
+    finding->message = message_for(catalog, finding);
+    finding->noticed =
+        (struct note){describe_noticing(catalog, finding, fault), fault->origin.stack};
+    if (!finding->help && error_class(fault->error) != ERROR_EXTERNAL_FAULT)
+        finding->help = help_for(catalog, finding, fault, has_bad_argument);
+}
+
+void rule_kernel_fault(struct diagnosis *diagnosis, const void *event)
+{
+    const struct fault_event *fault = event;
+    diagnosis->time = fault->origin.time;
+
+    /* A fault can take the process's other contexts with it, so the context that noticed need not
+     * be the one at fault. */
+    struct work_list running =
+        queues_list(&diagnosis->queues, &diagnosis->catalog, 0, WORK_POSSIBLY_FAULTING);
+    queues_forget(&diagnosis->queues);
+    bool is_an_echo = diagnosis->faulted && !running.work.count;
+    diagnosis->faulted = true;
+    struct finding *finding = is_an_echo ? NULL
+                                         : raise_finding(diagnosis, FINDING_KERNEL_FAULT,
+                                                         fault->error, "%u", fault->context);
+    if (finding && !finding->message)
+        describe(diagnosis, finding, fault, &running);
+    ARRAY_FREE(&running.work);
+
+    struct evidence *evidence = &diagnosis->evidence;
+    evidence->arguments.count = evidence->running_nodes.count = 0;
+    evidence->asserts = 0;
+    evidence->sign.error = 0;
+}
+
+void rule_unreported_fault(struct diagnosis *diagnosis)
+{
+    struct fault_sign_event sign = diagnosis->evidence.sign;
+    if (sign.error)
+        rule_kernel_fault(diagnosis, &(struct fault_event){.error = sign.error,
+                                                           .origin.time = sign.time,
+                                                           .context = sign.context});
+}

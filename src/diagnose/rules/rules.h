@@ -1,0 +1,46 @@
+/* The rules, and what they share. diagnosis.c has the table that says which sees which event. */
+#pragma once
+
+#include "diagnose/diagnosis.h"
+#include "trace/errors.h"
+
+/* Returns the finding for this cause, with its count raised. Only a new one, which has no
+ * message yet, needs filling in. */
+FORMATS(4)
+struct finding *raise_finding(struct diagnosis *diagnosis, enum finding_kind kind, int error,
+                              const char *cause, ...);
+
+/* "`scatter`", "the copy by cudaMemcpyAsync" or "replay 3 of graph 1". The caller frees it. */
+char *subject_of(const struct catalog *catalog, const struct work_event *work);
+
+/* Adds the work to the finding, and frees the list. */
+void add_suspects(struct finding *finding, struct work_list *list);
+
+/* Remembers a failure that cudaGetLastError will return. The finding may be null. */
+void expect_error_read(struct diagnosis *diagnosis, struct origin origin, int error,
+                       struct finding *rejection);
+
+/* Shows the suspects' arguments, notes the bad pointers, and moves their launches to the front.
+ * Returns whether there was one. */
+bool explain_arguments(struct diagnosis *diagnosis, struct finding *finding);
+
+/* Replaces each suspect graph replay by those of its nodes that could be running and could cause
+ * the finding, and says what the list may lack. */
+void complete_suspects(struct diagnosis *diagnosis, struct finding *finding);
+
+typedef void rule(struct diagnosis *diagnosis, const void *event);
+
+rule rule_launch_rejected, rule_no_kernel_image;
+rule collect_argument, collect_running_node, collect_assert, collect_fault_sign, rule_kernel_fault;
+rule collect_waiter, rule_kernel_hang;
+rule printf_note_buffer, printf_note_launch, printf_note_output, printf_note_sync;
+rule rule_printf_overflow, rule_printf_unflushed;
+rule rule_no_driver, rule_not_traced;
+rule rule_api_error, rule_stale_error, rule_capture_escape, rule_used_after_fork;
+rule restore_totals, restore_printf_position;
+rule restore_finding, restore_finding_launch, restore_finding_text;
+
+void rule_unreported_fault(struct diagnosis *diagnosis);
+void rule_provisional_failure(struct diagnosis *diagnosis);
+void rule_unfinished_launches(struct diagnosis *diagnosis);
+void note_unread_errors(struct diagnosis *diagnosis);

@@ -1,0 +1,124 @@
+/* Naming and listing the work that a finding is about. */
+#include "diagnose/rules/rules.h"
+#include "trace/names.h"
+
+static char *kernel_subject(const struct catalog *catalog, uint32_t kernel)
+{
+    const char *mangled = catalog_kernel(catalog, kernel)->mangled;
+    if (!mangled || !*mangled)
+        return alloc_string("a kernel of unknown name");
+    char *name = name_without_parameters(mangled);
+    char *shortened = name_shortened(name);
+    char *subject = alloc_format("`%s`", shortened);
+    free(name);
+    free(shortened);
+    return subject;
+}
+
+char *subject_of(const struct catalog *catalog, const struct work_event *work)
+{
+    const struct site *site = catalog_site(catalog, work->site);
+    if (site->kind == WORK_LAUNCH)
+        return kernel_subject(catalog, site->kernel);
+    if (site->kind == WORK_GRAPH)
+        return alloc_format("replay %u of graph %u", work->replay,
+                            catalog_graph(catalog, site->kernel)->definition.number);
+    const char *function = catalog_function(catalog, site->stack);
+    return alloc_format("the %s%s%s", work_noun(site->kind), *function ? " by " : "", function);
+}
+
+void add_suspects(struct finding *finding, struct work_list *list)
+{
+    FOR_EACH (queued, &list->work)
+        finding_add_launch(finding, &queued->work, queued->label);
+    if (list->folded)
+        finding_note(finding, 0, "earlier launches from the same call sites are left out");
+    /* The work belongs to the test that launched it, not to a later one that noticed. */
+    if (finding->launches.count)
+        finding->label = finding->launches.items[0].label;
+    ARRAY_FREE(&list->work);
+}
+
+void collect_running_node(struct diagnosis *diagnosis, const void *event)
+{
+    ARRAY_APPEND(&diagnosis->evidence.running_nodes, *(const struct node_running_event *)event);
+}
+
+static void add_node(const struct catalog *catalog, struct finding *finding,
+                     const struct suspect *replay, const struct graph_node_event *node)
+{
+    struct work_event work = replay->work;
+    work.site = node->site;
+    work.grid = node->grid;
+    work.shared_bytes = node->shared_bytes;
+    if (finding->kind != FINDING_KERNEL_FAULT ||
+        work_can_fault(catalog_site(catalog, node->site)->kind))
+        finding_add_launch(finding, &work, replay->label);
+}
+
+static void add_nodes(const struct diagnosis *diagnosis, struct finding *finding,
+                      const struct suspect *replay, const struct graph *graph)
+{
+    bool is_marked = false;
+    FOR_EACH (running, &diagnosis->evidence.running_nodes) {
+        if (running->sequence == replay->work.sequence && running->node < graph->nodes.count) {
+            add_node(&diagnosis->catalog, finding, replay, &graph->nodes.items[running->node]);
+            is_marked = true;
+        }
+    }
+    if (is_marked)
+        return;
+    FOR_EACH (node, &graph->nodes)
+        add_node(&diagnosis->catalog, finding, replay, node);
+    if (graph->definition.markers == GRAPH_REFUSED_MARKERS)
+        finding_note(finding, 0, "graph %u cannot take markers, so it was left as it is",
+                     graph->definition.number);
+    else if (graph->definition.markers == GRAPH_UNMARKED && graph->nodes.count > 1)
+        finding_note(finding, 0, "with markers=all, the one node of graph %u would be named",
+                     graph->definition.number);
+}
+
+static void expand_graphs(struct diagnosis *diagnosis, struct finding *finding)
+{
+    /* A damaged trace could multiply replays by nodes without end. */
+    enum {
+        MOST_SUSPECTS = 100000
+    };
+    const struct catalog *catalog = &diagnosis->catalog;
+    struct finding before = *finding;
+    finding->launches.items = NULL;
+    finding->launches.count = finding->launches.capacity = 0;
+    struct map expanded = {0};
+    FOR_EACH (suspect, &before.launches) {
+        const struct site *site = catalog_site(catalog, suspect->work.site);
+        const struct graph *graph = catalog_graph(catalog, site->kernel);
+        if (site->kind != WORK_GRAPH || !graph->nodes.count || MAP_FIND(&expanded, site->kernel) ||
+            finding->launches.count > MOST_SUSPECTS) {
+            ARRAY_APPEND(&finding->launches, *suspect);
+            continue;
+        }
+        *MAP_INSERT(&expanded, site->kernel, bool) = true;
+        finding_note(finding, site->stack, "in replay %u of graph %u, which was launched here",
+                     suspect->work.replay, graph->definition.number);
+        add_nodes(diagnosis, finding, suspect, graph);
+    }
+    map_clear(&expanded);
+    ARRAY_FREE(&before.launches);
+    diagnosis->evidence.running_nodes.count = 0;
+}
+
+void complete_suspects(struct diagnosis *diagnosis, struct finding *finding)
+{
+    expand_graphs(diagnosis, finding);
+    FOR_EACH (suspect, &finding->launches) {
+        if (catalog_site(&diagnosis->catalog, suspect->work.site)->kind == WORK_UNKNOWN) {
+            finding_note(finding, 0,
+                         "launchtrace cannot see what the unknown work does, or "
+                         "whether it had finished");
+            break;
+        }
+    }
+    if (diagnosis->blind_spot)
+        finding_note(finding, 0, "the culprit may be missing here: %s",
+                     catalog_string(&diagnosis->catalog, diagnosis->blind_spot));
+}

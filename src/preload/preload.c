@@ -1,0 +1,170 @@
+/* Names the tracer to the driver, has the last word at exit, and serves launchtrace.h. */
+#include "preload/preload.h"
+
+#include "protocol/gate.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const struct tracer_hooks *_Atomic tracer;
+static struct preload_state state;
+static pthread_mutex_t label_lock = PTHREAD_MUTEX_INITIALIZER;
+static char tracer_path[PATH_MAX + sizeof TRACER_FILE];
+static size_t linked_modules;
+static pid_t first_process;
+
+const struct tracer_hooks *load_tracer(void)
+{
+    if (!tracer && !dlopen(tracer_path, RTLD_NOW | RTLD_LOCAL))
+        dlerror(); /* or the program could read ours as its own */
+    return tracer;
+}
+
+EXPORTED preload_link launchtrace_link_v2;
+const struct preload_state *launchtrace_link_v2(const struct tracer_hooks *hooks)
+{
+    pthread_mutex_lock(&label_lock);
+    tracer = hooks;
+    pthread_mutex_unlock(&label_lock);
+    return &state;
+}
+
+/* Loading a library after the destructors have run would start its dependencies a second time.
+ * So the tracer is loaded now if it may be needed, and speaks later. */
+__attribute__((destructor)) static void prepare_to_finish(void)
+{
+    static bool prepared;
+    /* A forked child would only repeat what its parent is going to say. */
+    if (prepared || getpid() != first_process || (tracer && tracer->exit_is_abrupt()))
+        return;
+    prepared = true;
+    struct exit_facts facts = {0};
+    find_kernels(linked_modules, &facts);
+    facts.simulates_cuda = module_is_loaded("/numba/") && simulator_is_on();
+    bool may_be_needed =
+        facts.carries_kernels || facts.simulates_cuda || module_is_loaded("/libcuda.so");
+    if (may_be_needed && !load_tracer()) {
+        gate_tell(GATE_TRACE_LOST);
+        if (!state.had_no_stderr)
+            dprintf(STDERR_FILENO, "launchtrace: error[not-traced]: cannot load %s\n", tracer_path);
+    }
+    if (tracer)
+        tracer->exit_is_near(&facts);
+}
+
+static void finish(int status, void *unused)
+{
+    (void)unused;
+    prepare_to_finish();
+    int final_status = tracer ? tracer->finish(status) : status;
+    /* glibc carries on with the remaining handlers, and flushes stdio. */
+    if (final_status != status)
+        exit(final_status);
+}
+
+static bool locate_tracer(void)
+{
+    Dl_info self;
+    if (!dladdr(tracer_path, &self) || !realpath(self.dli_fname, tracer_path))
+        return false;
+    memcpy(strrchr(tracer_path, '/') + 1, TRACER_FILE, sizeof TRACER_FILE);
+    return true;
+}
+
+static void name_tracer_to_driver(void)
+{
+    /* bash defines these two itself, and they do not work before its main. */
+    char *(*get)(const char *) = (char *(*)(const char *))dlsym(RTLD_NEXT, "getenv");
+    int (*set)(const char *, const char *, int) =
+        (int (*)(const char *, const char *, int))dlsym(RTLD_NEXT, "setenv");
+    if (!get || !set)
+        return;
+    const char *current = get(INJECTION_VARIABLE);
+    if (!current || !*current || strstr(current, "/" TRACER_FILE))
+        set(INJECTION_VARIABLE, tracer_path, 1);
+}
+
+static void before_fork(void)
+{
+    if (tracer)
+        tracer->before_fork();
+}
+
+static void after_fork(void)
+{
+    if (tracer)
+        tracer->after_fork();
+}
+
+__attribute__((constructor)) static void start(void)
+{
+    if (first_process || !environ)
+        return;
+    int program_errno = errno;
+    first_process = getpid();
+    state.had_no_stderr = fcntl(STDERR_FILENO, F_GETFD) < 0;
+    linked_modules = count_modules();
+    if (locate_tracer()) {
+        name_tracer_to_driver();
+        on_exit(finish, NULL);
+        /* Being the first, these run closest to the fork, with the program's own outside them. */
+        pthread_atfork(before_fork, after_fork, after_fork);
+    }
+    errno = program_errno;
+}
+
+/* A preloaded library's constructor runs after those of the program's libraries, which may
+ * already use CUDA. Every library's start-up code calls this profiling hook first. */
+EXPORTED void __gmon_start__(void); // NOLINT(bugprone-reserved-identifier)
+void __gmon_start__(void)           // NOLINT(bugprone-reserved-identifier)
+{
+    start();
+}
+
+/* A program built with AddressSanitizer otherwise exits when its runtime is not loaded first. And
+ * its leak check can crash on the thread-local storage of a library that was loaded late. */
+EXPORTED const char *__asan_default_options(void); // NOLINT(bugprone-reserved-identifier)
+const char *__asan_default_options(void)           // NOLINT(bugprone-reserved-identifier)
+{
+    return "verify_asan_link_order=0:intercept_tls_get_addr=0";
+}
+
+EXPORTED void launchtrace_label_v1(const char *label);
+void launchtrace_label_v1(const char *label)
+{
+    pthread_mutex_lock(&label_lock);
+    const struct tracer_hooks *hooks = tracer;
+    if (!hooks) {
+        free(state.label);
+        state.label = label ? strdup(label) : NULL;
+    }
+    pthread_mutex_unlock(&label_lock);
+    if (hooks)
+        hooks->set_label(label);
+}
+
+EXPORTED long launchtrace_findings_v1(void);
+long launchtrace_findings_v1(void)
+{
+    return tracer ? tracer->count_findings() : 0;
+}
+
+EXPORTED void launchtrace_wait_v1(void);
+void launchtrace_wait_v1(void)
+{
+    if (tracer)
+        tracer->wait();
+}
+
+EXPORTED char *launchtrace_describe_v1(long first);
+char *launchtrace_describe_v1(long first)
+{
+    return tracer ? tracer->describe_findings(first) : NULL;
+}

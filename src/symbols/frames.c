@@ -1,0 +1,244 @@
+#include "symbols/frames.h"
+
+#include "base/text.h"
+#include "trace/names.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+static const char *const CUDA_MODULES[] = {"*/libcuda.so*",    "*/libcupti.so*",
+                                           "*/libcudart*.so*", "*/liblaunchtrace.so",
+                                           "*/libtrace.so",    NULL};
+
+static const char *const CUDA_FUNCTIONS[] = {"libcudart_static_*", "__cudart*", "__cudaLaunch*",
+                                             "*__device_stub_*", NULL};
+
+static const char *const CUDA_HEADERS[] = {"*/cuda_runtime.h", "*/crt/*.h", "*.cudafe1.stub.c",
+                                           NULL};
+
+static const char *const C_LIBRARY[] = {"*/libc.so*",  "*/libc-2.*",       "*/libpthread*",
+                                        "*/ld-linux*", "*/lib[at]san.so*", NULL};
+
+/* clang-format off */
+static const char *const FRAMEWORK_PATHS[] = {
+    /* Python, its packages, and the code that they generate */
+    "*/site-packages/*", "*/dist-packages/*", "*/lib/python3*", "*/lib64/python3*", "<frozen *",
+    "*/libpython3*", "*/bin/python*", "*/bin/pytest", "*/libffi*", "*/torchinductor_*",
+    "*/.triton/*", "*/__triton_launcher*", "<eval_with_key>*",
+    /* NVIDIA's libraries */
+    "*/libcublas*", "*/libcudnn*", "*/libcufft*", "*/libcurand*", "*/libcusolver*",
+    "*/libcusparse*", "*/libnccl*", "*/libnpp*", "*/libtorch*", "*/libc10*",
+    "*/include/cccl/*", "*/include/thrust/*", "*/include/cub/*", "*/include/cuda/*",
+    /* the system */
+    "*/include/c++/*", "*/libstdc++*", "*/libgomp*", "*/libc.so*", NULL};
+/* clang-format on */
+
+static bool matches_any(const char *const *globs, const char *text)
+{
+    for (; *text && *globs; globs++)
+        if (fnmatch(*globs, text, 0) == 0)
+            return true;
+    return false;
+}
+
+static uint32_t module_of(uint64_t address)
+{
+    return (uint32_t)(address >> ADDRESS_MODULE_SHIFT);
+}
+
+static const char *module_path(const struct catalog *catalog, uint64_t address)
+{
+    return catalog_string(catalog, catalog_module(catalog, module_of(address))->path);
+}
+
+const struct positions *resolve_address(const struct view *view, uint64_t address)
+{
+    if (module_of(address) == PYTHON_MODULE ||
+        matches_any(CUDA_MODULES, module_path(view->catalog, address)))
+        return NULL;
+    const struct module_event *module = catalog_module(view->catalog, module_of(address));
+    return symbols_resolve(view->symbols, catalog_string(view->catalog, module->path),
+                           catalog_string(view->catalog, module->build_id),
+                           address & ADDRESS_OFFSET_MASK);
+}
+
+static void add_frame(struct frames *frames, struct frame frame, const char *function,
+                      const char *file, uint32_t line)
+{
+    frame.function = function;
+    frame.file = file;
+    frame.line = line;
+    frame.own = !matches_any(FRAMEWORK_PATHS, file) &&
+                !matches_any(FRAMEWORK_PATHS, frame.module) && (*file || *frame.module);
+    ARRAY_APPEND(&frames->list, frame);
+}
+
+/* Positions that the trace stores come first: the binary may since have changed or gone. */
+static void add_address(struct frames *frames, const struct view *view, uint64_t address)
+{
+    const struct catalog *catalog = view->catalog;
+    struct frame frame = {.module = module_path(catalog, address),
+                          .offset = address & ADDRESS_OFFSET_MASK,
+                          .python = module_of(address) == PYTHON_MODULE};
+    const struct stored_frames *stored =
+        catalog_frames(catalog, frame.python ? address & ~ADDRESS_PYTHON_ENTRY : address);
+    if (stored) {
+        FOR_EACH (event, &stored->frames)
+            add_frame(frames, frame, catalog_string(catalog, event->function),
+                      catalog_string(catalog, event->file), event->line);
+        return;
+    }
+    const struct positions *positions = resolve_address(view, address);
+    for (size_t i = 0; positions && i < positions->list.count; i++) {
+        const struct position *position = &positions->list.items[i];
+        add_frame(frames, frame, position->function, position->file, position->line);
+    }
+}
+
+/* Adds the Python frames of one native call of the interpreter. Returns the next index. */
+static size_t add_python_run(struct frames *frames, const struct view *view,
+                             const struct stack *stack, size_t next)
+{
+    while (next < stack->depth) {
+        uint64_t address = stack->addresses[next++];
+        add_address(frames, view, address);
+        if (address & ADDRESS_PYTHON_ENTRY)
+            break;
+    }
+    return next;
+}
+
+static bool is_named(const struct frame *frame, const char *identifier)
+{
+    char *own = name_identifier(frame->function);
+    bool same = *own && strcmp(own, identifier) == 0;
+    free(own);
+    return same;
+}
+
+/* The function itself, a template that wraps it, or its per-thread-stream twin. */
+static bool is_the_call(const char *function, const char *called)
+{
+    const char *rest = starts_with(function, called) ? function + strlen(called) : "-";
+    return !*rest || *rest == '<' || starts_with(rest, "_pt") || starts_with(rest, "_v");
+}
+
+static bool is_inside_cuda(const struct frame *frame, const char *called,
+                           const struct frame *callee)
+{
+    /* Without debug information, the header's wrappers are known only by their names. */
+    bool launch_wrapper =
+        starts_with(called, "cudaLaunch") && is_named(frame, "cudaLaunchKernelEx");
+    bool runtime_entry = callee && starts_with(callee->function, "libcudart_static_") &&
+                         starts_with(frame->function, "cuda");
+    return matches_any(CUDA_FUNCTIONS, frame->function) || matches_any(CUDA_HEADERS, frame->file) ||
+           matches_any(C_LIBRARY, frame->module) || is_the_call(frame->function, called) ||
+           launch_wrapper || runtime_entry;
+}
+
+/* nvcc gives each kernel a host function of the same name, which calls a stub that has the name
+ * inside its own. Either may have been inlined. */
+static bool is_host_twin(const struct frame *frame, const struct frame *callee, const char *kernel)
+{
+    char *own = name_identifier(frame->function), *launched = name_identifier(kernel);
+    char *mangled = alloc_format("%zu%s", strlen(own), own), *plain = alloc_format("stub_%s<", own);
+    bool is_stub = callee && strstr(callee->function, "__device_stub_");
+    bool same =
+        *own && (strcmp(own, launched) == 0 || (is_stub && (strstr(callee->function, mangled) ||
+                                                            strstr(callee->function, plain))));
+    free(plain);
+    free(mangled);
+    free(launched);
+    free(own);
+    return same && !frame->python;
+}
+
+static void hide_cuda(struct frames *frames, const char *called, const char *kernel)
+{
+    struct frame *list = frames->list.items;
+    size_t hidden = 0;
+    while (hidden < frames->list.count && *called &&
+           is_inside_cuda(&list[hidden], called, hidden ? &list[hidden - 1] : NULL))
+        hidden++;
+    if (hidden < frames->list.count && starts_with(called, "cuda") &&
+        is_host_twin(&list[hidden], hidden ? &list[hidden - 1] : NULL, kernel))
+        hidden++;
+    frames->list.count -= hidden;
+    if (hidden)
+        memmove(list, list + hidden, frames->list.count * sizeof *list);
+}
+
+static void hide_startup(struct frames *frames)
+{
+    while (frames->list.count > 1) {
+        const struct frame *last = ARRAY_LAST(&frames->list);
+        bool entry_point = strcmp(last->function, "_start") == 0 ||
+                           (!*last->function && matches_any(C_LIBRARY, last[-1].module));
+        if (!entry_point && !matches_any(C_LIBRARY, last->module))
+            break;
+        frames->list.count--;
+    }
+}
+
+static struct frames collect(const struct view *view, uint32_t id, uint32_t kernel, bool own_only)
+{
+    const struct stack *stack = catalog_stack(view->catalog, id);
+    struct frames frames = {.cut = stack->flags & STACK_CUT,
+                            .python_is_waiting = stack->flags & STACK_WAITING_PYTHON};
+    size_t native = 0;
+    while (native < stack->depth && module_of(stack->addresses[native]) != PYTHON_MODULE)
+        native++;
+
+    size_t python = native;
+    for (size_t i = 0; i < native; i++) {
+        const char *module = module_path(view->catalog, stack->addresses[i]);
+        if (matches_any(CUDA_MODULES, module) || (own_only && matches_any(FRAMEWORK_PATHS, module)))
+            continue;
+        size_t before = frames.list.count;
+        add_address(&frames, view, stack->addresses[i]);
+        if (python < stack->depth && !frames.python_is_waiting && frames.list.count > before &&
+            starts_with(ARRAY_LAST(&frames.list)->function, "_PyEval_EvalFrameDefault")) {
+            frames.list.count = before;
+            python = add_python_run(&frames, view, stack, python);
+        }
+    }
+    hide_startup(&frames);
+    while (python < stack->depth)
+        python = add_python_run(&frames, view, stack, python);
+    hide_cuda(&frames, catalog_function(view->catalog, id),
+              catalog_kernel_name(view->catalog, kernel));
+    return frames;
+}
+
+struct frames frames_of(const struct view *view, uint32_t stack, uint32_t kernel)
+{
+    return collect(view, stack, kernel, false);
+}
+
+struct frames frames_of_work(const struct view *view, const struct work_event *work)
+{
+    return frames_of(view, catalog_site(view->catalog, work->site)->stack,
+                     catalog_kernel_of(view->catalog, work));
+}
+
+struct frame innermost_own_frame(const struct frames *frames)
+{
+    FOR_EACH (frame, &frames->list)
+        if (frame->own)
+            return *frame;
+    return frames->list.count ? frames->list.items[0] : (struct frame){0};
+}
+
+struct frame call_site_of(const struct view *view, uint32_t stack, uint32_t kernel)
+{
+    /* A framework's libraries are large, so their symbols are read only as a last resort. */
+    struct frames frames = collect(view, stack, kernel, true);
+    struct frame site = innermost_own_frame(&frames);
+    if (!site.own) {
+        ARRAY_FREE(&frames.list);
+        frames = collect(view, stack, kernel, false);
+        site = innermost_own_frame(&frames);
+    }
+    ARRAY_FREE(&frames.list);
+    return site;
+}

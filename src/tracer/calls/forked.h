@@ -1,0 +1,14 @@
+/* A child that was forked after CUDA had started. It cannot use CUDA, and has nothing to do with
+ * its parent's trace. */
+#pragma once
+
+#include "tracer/model/call.h"
+
+/* From inside cuInit. */
+void fork_remember_initialisation(void);
+
+/* In the child, straight after fork. */
+void fork_let_go_of_parent(void);
+
+/* For each entry to a call, and each return, in the child. */
+void fork_observe_call(const struct traced_api *api, bool has_returned, int error);

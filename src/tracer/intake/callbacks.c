@@ -1,0 +1,309 @@
+#include "tracer/intake/callbacks.h"
+
+#include "cuda/driver.h"
+#include "trace/errors.h"
+#include "tracer/calls/failures.h"
+#include "tracer/calls/forked.h"
+#include "tracer/calls/work.h"
+#include "tracer/guard/guard.h"
+#include "tracer/intake/apis.h"
+#include "tracer/journal/definitions.h"
+#include "tracer/model/context_use.h"
+#include "tracer/model/contexts.h"
+#include "tracer/model/doubt.h"
+#include "tracer/model/graph_nodes.h"
+#include "tracer/model/kernels.h"
+#include "tracer/model/streams.h"
+#include "tracer/model/threads.h"
+#include "tracer/watch/exit.h"
+#include "tracer/watch/faults.h"
+#include "tracer/watch/watcher.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+static struct traced_api driver_apis[CALLBACK_IDS], runtime_apis[CALLBACK_IDS];
+static _Atomic bool cuda_started;
+static _Thread_local bool heard_own_call;
+
+struct callback {
+    const struct traced_api *api; /* null for a resource callback */
+    CUpti_CallbackId id;
+    const void *data;
+};
+
+bool callbacks_saw_cuda_start(void)
+{
+    return cuda_started;
+}
+
+static void note_that_callbacks_are_lost(const char *reason)
+{
+    doubt_model();
+    tracer_lock();
+    record_not_traced(reason, "run without the profiler or other CUPTI tool that the program uses");
+    tracer_unlock();
+}
+
+void callbacks_check_they_come(void)
+{
+    static _Atomic bool have_stopped;
+    if (have_stopped || !driver_apis[CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount].name)
+        return;
+    int devices;
+    heard_own_call = false;
+    subscription_lock_in_callback();
+    CUresult result = driver.cuDeviceGetCount(&devices);
+    subscription_unlock();
+    if (result == CUDA_SUCCESS && !heard_own_call && !atomic_exchange(&have_stopped, true))
+        note_that_callbacks_are_lost("CUPTI has stopped telling of the program's calls");
+}
+
+void callbacks_follow_error_reads(bool follow)
+{
+    for (CUpti_CallbackId id = 0; id < CALLBACK_IDS; id++)
+        if (runtime_apis[id].reads_error)
+            subscription_want(CUPTI_CB_DOMAIN_RUNTIME_API, id, follow);
+}
+
+/* 0 on entry. */
+static int error_of(const CUpti_CallbackData *data)
+{
+    bool has_result = data->callbackSite == CUPTI_API_EXIT && data->functionReturnValue;
+    return has_result ? *(const int *)data->functionReturnValue : 0;
+}
+
+static void decode(struct cuda_call *call, const struct traced_api *api,
+                   const CUpti_CallbackData *data)
+{
+    bool has_returned = data->callbackSite == CUPTI_API_EXIT;
+    int error = error_of(data);
+    *call = (struct cuda_call){.api = api,
+                               .parameters = data->functionParams,
+                               .context = data->context,
+                               .green = context_current_green(data->context),
+                               .succeeded = has_returned && !error,
+                               .has_returned = has_returned,
+                               .error = error};
+    struct details *details = &call->details;
+    if (api->decode && (call->parameters || api->is_opaque))
+        api->decode(call, details);
+    if (details->work == WORK_LAUNCH && !(details->flags & SITE_NODE_CALL))
+        call->symbol = data->symbolName;
+    if (api->stream_offset >= 0 && call->parameters)
+        memcpy((void *)&details->stream, (const char *)call->parameters + api->stream_offset,
+               sizeof(CUstream));
+    if (!details->stream)
+        details->stream = api->per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+}
+
+static void begin_call(struct thread *thread, const struct traced_api *api)
+{
+    thread->current.api = api;
+    thread->current.stack = 0;
+    thread->current.met_a_fault = thread->current.has_failure = thread->current.reached_driver =
+        false;
+    thread->current.reason[0] = '\0';
+}
+
+static void on_entry(struct thread *thread, const struct traced_api *api,
+                     const CUpti_CallbackData *data)
+{
+    if (api->is_runtime || !thread->current.api)
+        begin_call(thread, api);
+    thread->current.reached_driver |= !api->is_runtime;
+    if (!api->handlers || !api->handlers->enter)
+        return;
+    struct cuda_call call;
+    decode(&call, api, data);
+    /* No other thread can unwind this one, so a hang's report needs the stack from before. */
+    if (tracer_options.hang_timeout) {
+        uint32_t stack = thread_call_and_lock(thread).stack;
+        thread->blocked_on = stream_context_of(&call);
+        atomic_store_explicit(&thread->blocked_in, stack, memory_order_relaxed);
+        tracer_unlock();
+    }
+    api->handlers->enter(thread, &call);
+    if (tracer_options.hang_timeout && thread->wait.scope && thread->wait.context)
+        thread->blocked_on = thread->wait.context->handle;
+}
+
+static void on_failure(struct thread *thread, const struct cuda_call *call)
+{
+    if (error_kills_context(call->error) && !thread->current.met_a_fault)
+        fault_noticed(thread, call->context, call->error, NOTICED_BY_CALL);
+    if (thread->current.api == call->api) {
+        failure_report(thread, call);
+    } else if (call->api->decode) {
+        /* Whether it matters, and under which error, is for the runtime call to say. */
+        thread->current.failure = *call;
+        thread->current.has_failure = true;
+    }
+}
+
+static void on_return(struct thread *thread, const struct traced_api *api,
+                      const CUpti_CallbackData *data)
+{
+    /* The call that initialises CUDA is entered before the tracer is there. */
+    if (!thread->current.api || (api->is_runtime && thread->current.api != api))
+        begin_call(thread, api);
+    bool failed = error_of(data) != 0;
+    bool is_unexplained =
+        api->is_opaque && api->is_runtime && !thread->current.reached_driver && !failed;
+    if (failed || is_unexplained || (api->handlers && api->handlers->exit)) {
+        struct cuda_call call;
+        decode(&call, api, data);
+        if (api->handlers && api->handlers->exit)
+            api->handlers->exit(thread, &call);
+        if (is_unexplained)
+            work_note_unknown(thread, &call);
+        if (failed)
+            on_failure(thread, &call);
+    }
+    if (thread->new_node)
+        graph_node_added(thread);
+    atomic_store_explicit(&thread->blocked_in, 0, memory_order_relaxed);
+    if (thread->current.api == api)
+        thread->current.api = NULL;
+}
+
+static void on_error_read(struct thread *thread, const struct traced_api *api,
+                          const CUpti_CallbackData *data)
+{
+    if (data->callbackSite != CUPTI_API_EXIT || !thread->unread_error)
+        return;
+    begin_call(thread, api);
+    failure_was_read(thread, error_of(data));
+    thread->current.api = NULL;
+}
+
+static void on_cuda_start(void)
+{
+    if (!atomic_exchange(&cuda_started, true)) {
+        exit_wait_arm();
+        watcher_start();
+    }
+}
+
+static void on_new_context(CUcontext context)
+{
+    on_cuda_start();
+    context_uses_allow(context);
+}
+
+/* The driver holds its locks here, so none of these may call CUDA or walk the stack. */
+static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
+{
+    const CUpti_ModuleResourceData *module = resource ? resource->resourceDescriptor : NULL;
+    const CUpti_GraphData *graph = resource ? resource->resourceDescriptor : NULL;
+    struct thread *thread = thread_if_known();
+    if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED)
+        on_cuda_start();
+    else if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED && resource)
+        on_new_context(resource->context);
+    else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING && resource)
+        context_destroyed(resource->context);
+    else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED && module)
+        kernels_module_loaded(module->pCubin, module->cubinSize);
+    else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED && graph && thread)
+        thread->new_node = graph->node;
+    else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED && graph)
+        graph_node_cloned(graph->node, graph->originalNode);
+    else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING && graph)
+        graph_node_destroyed(graph->node);
+}
+
+static bool outlasts_tracing(const struct traced_api *api)
+{
+    return api && api->handlers && api->handlers->after_tracing;
+}
+
+static void after_tracing(const struct traced_api *api, const CUpti_CallbackData *data)
+{
+    if (!outlasts_tracing(api))
+        return;
+    struct cuda_call call;
+    decode(&call, api, data);
+    api->handlers->after_tracing(NULL, &call);
+}
+
+static void observe(void *argument)
+{
+    const struct callback *callback = argument;
+    const struct traced_api *api = callback->api;
+    const CUpti_CallbackData *data = callback->data;
+    if (tracer_state == TRACER_FORKED) {
+        if (api)
+            fork_observe_call(api, data->callbackSite == CUPTI_API_EXIT, error_of(data));
+    } else if (tracer_state == TRACER_STOPPED) {
+        after_tracing(api, data);
+    } else if (!api) {
+        on_resource(callback->id, callback->data);
+    } else if (api->reads_error) {
+        on_error_read(thread_self(), api, data);
+    } else if (data->callbackSite == CUPTI_API_ENTER) {
+        on_entry(thread_self(), api, data);
+    } else {
+        on_return(thread_self(), api, data);
+    }
+}
+
+static struct traced_api *api_for(CUpti_CallbackDomain domain, CUpti_CallbackId id)
+{
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE)
+        return NULL;
+    return domain == CUPTI_CB_DOMAIN_RUNTIME_API ? &runtime_apis[id] : &driver_apis[id];
+}
+
+/* Half of all callbacks only mark where a runtime call begins or ends well. That needs no lock,
+ * no memory and no system call, and so no guard. */
+static bool needs_only_a_note(const struct traced_api *api, const CUpti_CallbackData *data)
+{
+    struct thread *thread = thread_if_known();
+    if (!thread || api->reads_error || api->is_opaque)
+        return false;
+    if (data->callbackSite == CUPTI_API_ENTER) {
+        begin_call(thread, api);
+        return true;
+    }
+    if (thread->new_node || error_of(data))
+        return false;
+    thread->current.api = NULL;
+    return true;
+}
+
+static void receive(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
+{
+    enum tracer_state state = tracer_state;
+    /* The tracer's own calls come back through here. One of them may be the first to load a
+     * kernel's code. */
+    bool is_own = inside_tracer() &&
+                  (domain != CUPTI_CB_DOMAIN_RESOURCE || id != CUPTI_CBID_RESOURCE_MODULE_LOADED);
+    if (is_own) {
+        heard_own_call = true;
+        return;
+    }
+    if (state == TRACER_LOADED ||
+        (state == TRACER_STOPPED && !outlasts_tracing(api_for(domain, id))))
+        return;
+    if (state != TRACER_TRACING || domain != CUPTI_CB_DOMAIN_RUNTIME_API ||
+        !needs_only_a_note(api_for(domain, id), data))
+        guarded(observe, &(struct callback){api_for(domain, id), id, data});
+}
+
+static bool choose(CUpti_CallbackDomain domain, CUpti_CallbackId id, const char *name)
+{
+    struct traced_api *api = api_for(domain, id);
+    if (api && !api->name)
+        api_describe(name, domain == CUPTI_CB_DOMAIN_RUNTIME_API, api);
+    if (api)
+        return api->is_followed && !api->reads_error;
+    return id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED ||
+           id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED ||
+           id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING ||
+           id == CUPTI_CBID_RESOURCE_MODULE_LOADED || id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED ||
+           id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED ||
+           id == CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING;
+}
+
+const struct subscriber TRACER_CALLBACKS = {choose, receive};

@@ -1,0 +1,34 @@
+/* What a graph holds: each node's work, with the stack that captured or added it. These take the
+ * lock themselves, unless they say otherwise. */
+#pragma once
+
+#include "base/array.h"
+#include "tracer/model/call.h"
+
+#define NO_MARKER SIZE_MAX
+
+struct node {
+    CUgraphNode handle; /* by which updates name it; null if that is not known */
+    size_t descendants; /* the nodes inside it, which follow it in the list */
+    uint64_t shape;     /* a hash of their types and edges; 0 if it cannot be compared */
+    size_t marker;      /* its own, or that of the outermost node that holds it */
+    bool is_disabled;
+    struct graph_node_event event; /* its site is 0 if the node can neither fault nor hang */
+};
+
+struct nodes {
+    ARRAY(struct node) list;
+};
+
+/* The first stands for the graph itself. Unless it is the outermost, all share `marker`. */
+struct nodes graph_nodes_of(CUgraph graph, bool is_outermost, size_t marker);
+
+/* Needs the lock. A details that is no launch only gives the kind of work. */
+struct graph_node_event graph_node_describe(const struct details *work, uint32_t stack);
+
+/* From resource callbacks, and after the call in which a node was created. */
+void graph_node_cloned(CUgraphNode clone, CUgraphNode original);
+void graph_node_destroyed(CUgraphNode node);
+void graph_node_added(struct thread *thread);
+
+extern const struct handlers ADD_GRAPH_NODE;

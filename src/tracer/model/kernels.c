@@ -1,0 +1,200 @@
+#include "tracer/model/kernels.h"
+
+#include "base/peek.h"
+#include "cuda/driver.h"
+#include "symbols/cubin.h"
+#include "tracer/guard/guard.h"
+#include "tracer/journal/definitions.h"
+
+#include <string.h>
+
+static struct map by_handle;     /* -> struct known_kernel */
+static struct map ids;           /* name's string and flags -> kernel */
+static struct map flags_by_name; /* only for kernels that have some */
+
+static struct map stored_shapes; /* CUfunction -> struct stored_shape */
+
+struct stored_shape {
+    struct dim block;
+    uint64_t shared_bytes;
+};
+
+static void note_flags(const char *name, uint32_t flags)
+{
+    tracer_lock();
+    *(uint32_t *)map_insert(&flags_by_name, name, strlen(name), sizeof flags) |= flags;
+    tracer_unlock();
+}
+
+void kernels_module_loaded(const char *cubin, size_t size)
+{
+    cubin_read_flags(cubin, size, note_flags);
+}
+
+uint32_t kernel_named(const char *name)
+{
+    if (!name)
+        return 0;
+    const uint32_t *flags = map_find(&flags_by_name, name, strlen(name));
+    struct kernel_event event = {EVENT_HEAD(EVENT_KERNEL, kernel_event),
+                                 .name = record_string(name), .flags = flags ? *flags : 0};
+    uint32_t *id = MAP_INSERT(&ids, event, uint32_t);
+    if (!*id) {
+        event.id = *id = NEXT_ID(kernels);
+        record(&event.head);
+    }
+    return *id;
+}
+
+/* The driver takes either kind of handle for a launch, but only its own kind elsewhere. */
+static bool is_a_function(void *handle)
+{
+    int threads;
+    return driver.cuFuncGetAttribute(&threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, handle) !=
+           CUDA_ERROR_INVALID_HANDLE;
+}
+
+char *kernel_name(void *handle, const char *symbol)
+{
+    char *name = peek_name(symbol);
+    if (name || !handle)
+        return name;
+    CUresult result = is_a_function(handle) ? driver.cuFuncGetName(&symbol, handle)
+                                            : driver.cuKernelGetName(&symbol, handle);
+    return result == CUDA_SUCCESS && symbol ? alloc_string(symbol) : NULL;
+}
+
+static uint32_t cluster_side(void *handle, bool function, CUfunction_attribute side)
+{
+    int blocks = 0;
+    CUdevice device = 0;
+    if (function)
+        driver.cuFuncGetAttribute(&blocks, side, handle);
+    else if (driver.cuCtxGetDevice(&device) == CUDA_SUCCESS)
+        driver.cuKernelGetAttribute(&blocks, side, handle, device);
+    return blocks > 0 ? (uint32_t)blocks : 0;
+}
+
+static void read_traits(struct known_kernel *kernel, void *handle)
+{
+    bool function = is_a_function(handle);
+    kernel->cluster =
+        (struct dim){cluster_side(handle, function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
+                     cluster_side(handle, function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
+                     cluster_side(handle, function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
+    for (size_t i = 0, offset = 0, size = 0; i < MOST_PARAMETERS; i++) {
+        CUresult result = function ? driver.cuFuncGetParamInfo(handle, i, &offset, &size)
+                                   : driver.cuKernelGetParamInfo(handle, i, &offset, &size);
+        if (result != CUDA_SUCCESS || offset + size > UINT16_MAX)
+            return;
+        kernel->parameters[kernel->parameter_count++] =
+            (struct parameter){(uint16_t)offset, (uint16_t)size};
+    }
+}
+
+const struct known_kernel *kernel_for(void *handle, const char *symbol)
+{
+    struct known_kernel *known = MAP_FIND(&by_handle, handle);
+    if (known)
+        return known;
+    tracer_unlock();
+    struct known_kernel kernel = {0};
+    char *name = kernel_name(handle, symbol);
+    read_traits(&kernel, handle);
+    tracer_lock();
+    kernel.id = kernel_named(name);
+    kernel.flags = catalog_kernel(&recorded()->catalog, kernel.id)->flags;
+    kernel.communicates = name && (strcasestr(name, "nccl") || strcasestr(name, "nvshmem"));
+    free(name);
+    known = MAP_INSERT(&by_handle, handle, struct known_kernel);
+    *known = kernel;
+    return known;
+}
+
+/* The driver may give an unloaded kernel's handle to another. */
+void kernels_forget_handles(void)
+{
+    map_clear(&by_handle);
+}
+
+static void after_unloading(struct thread *thread, const struct cuda_call *call)
+{
+    (void)thread;
+    (void)call;
+    tracer_lock();
+    kernels_forget_handles();
+    tracer_unlock();
+}
+
+const struct handlers UNLOAD_CODE = {after_unloading, after_unloading};
+
+static void after_storing_shape(struct thread *thread, const struct cuda_call *call)
+{
+    (void)thread;
+    if (!call->succeeded)
+        return;
+    tracer_lock();
+    struct stored_shape *shape =
+        MAP_INSERT(&stored_shapes, call->details.handle, struct stored_shape);
+    if (call->details.block.x)
+        shape->block = call->details.block;
+    else
+        shape->shared_bytes = call->details.amount;
+    tracer_unlock();
+}
+
+const struct handlers STORE_SHAPE = {.exit = after_storing_shape};
+
+void kernel_apply_stored_shape(struct details *launch)
+{
+    tracer_lock();
+    const struct stored_shape *shape = MAP_FIND(&stored_shapes, launch->handle);
+    launch->block = shape && shape->block.x ? shape->block : (struct dim){1, 1, 1};
+    launch->amount = shape ? shape->shared_bytes : 0;
+    tracer_unlock();
+}
+
+static int32_t attribute(CUfunction function, CUfunction_attribute which)
+{
+    int value;
+    return function && driver.cuFuncGetAttribute(&value, which, function) == CUDA_SUCCESS ? value
+                                                                                          : UNKNOWN;
+}
+
+static uint32_t size_attribute(CUfunction function, CUfunction_attribute which)
+{
+    int32_t value = attribute(function, which);
+    return value > 0 ? (uint32_t)value : 0;
+}
+
+static int32_t resident_blocks(CUfunction function, const struct details *launch)
+{
+    int blocks;
+    uint64_t threads = (uint64_t)launch->block.x * launch->block.y * launch->block.z;
+    if (!function || !(launch->flags & SITE_COOPERATIVE) || threads > INT32_MAX ||
+        driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, (int)threads,
+                                                           launch->amount))
+        return UNKNOWN;
+    return blocks;
+}
+
+struct kernel_limits kernel_limits(const struct details *launch, bool has_driver_handle)
+{
+    CUfunction function = has_driver_handle ? launch->handle : NULL;
+    if (function && !is_a_function(function) &&
+        driver.cuKernelGetFunction(&function, launch->handle))
+        function = NULL;
+    return (struct kernel_limits){
+        .max_threads = attribute(function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+        .registers = attribute(function, CU_FUNC_ATTRIBUTE_NUM_REGS),
+        .static_shared = attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
+        .max_dynamic_shared = attribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES),
+        .blocks_per_multiprocessor = resident_blocks(function, launch),
+        .large_clusters_allowed =
+            attribute(function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED),
+        .compiled_cluster = {size_attribute(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
+                             size_attribute(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
+                             size_attribute(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)},
+        .needs_cluster = attribute(function, CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET),
+    };
+}

@@ -1,0 +1,117 @@
+#include "tracer/watch/exit.h"
+
+#include "tracer/guard/guard.h"
+#include "tracer/host/log_output.h"
+#include "tracer/intake/callbacks.h"
+#include "tracer/journal/definitions.h"
+#include "tracer/model/printf_buffer.h"
+#include "tracer/model/streams.h"
+#include "tracer/model/threads.h"
+#include "tracer/watch/own_waits.h"
+#include "tracer/watch/watcher.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+
+static _Thread_local bool has_waited_at_exit;
+static _Atomic bool was_cut_short;
+
+/* Python's faulthandler takes these in many a process, and does not call exit. */
+static bool is_a_crash(int number)
+{
+    return number == SIGSEGV || number == SIGBUS || number == SIGFPE || number == SIGILL ||
+           number == SIGABRT;
+}
+
+/* A handler runs with its own signal blocked, unless it has asked not to. One that has put back the
+ * default action still leaves its restorer behind. */
+static bool may_be_in_signal_handler(void)
+{
+    const struct thread *thread = thread_if_known();
+    sigset_t blocked;
+    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action = {0};
+        sigaction(number, NULL, &action);
+        bool was_handled =
+            action.sa_handler != SIG_IGN && (action.sa_handler != SIG_DFL || action.sa_restorer);
+        if (was_handled && (sigismember(&blocked, number) == 1 ||
+                            ((action.sa_flags & SA_NODEFER) && !is_a_crash(number))))
+            return true;
+    }
+    return thread && thread->current.api;
+}
+
+bool exit_is_abrupt(void)
+{
+    return was_cut_short || inside_tracer() || (watcher_is_running() && may_be_in_signal_handler());
+}
+
+void exit_step(void (*job)(void *), void *argument)
+{
+    if (was_cut_short || tracer_gave_up)
+        return;
+    if (!exit_is_abrupt()) {
+        guarded(job, argument);
+    } else if (inside_tracer() || !watcher_do(job, argument)) {
+        was_cut_short = true;
+        guard_close();
+        log_output_write("launchtrace: note: a signal handler called exit in the middle of a call, "
+                         "so the last launches were not checked\n");
+    }
+}
+
+static void record_phase(uint32_t phase)
+{
+    tracer_lock();
+    record(&(struct exit_wait_event){EVENT_HEAD(EVENT_EXIT_WAIT, exit_wait_event), phase,
+                                     recorder_time(),
+                                     phase == EXIT_WAIT_BEGINS ? 0 : printf_pending_bytes()}
+                .head);
+    tracer_unlock();
+}
+
+static void wait_at_exit(void *unused)
+{
+    (void)unused;
+    /* However often the wait is armed, all of them share one deadline. */
+    static uint64_t deadline, waited_through;
+    tracer_lock();
+    bool has_news = !deadline || streams_last_sequence() > waited_through;
+    waited_through = streams_last_sequence();
+    tracer_unlock();
+    if (!has_news)
+        return;
+    if (!deadline) {
+        deadline = recorder_time() + tracer_options.exit_wait;
+        watcher_leave_cuda_alone();
+        callbacks_check_they_come();
+    }
+    record_phase(EXIT_WAIT_BEGINS);
+    bool finished =
+        tracer_options.exit_wait && wait_for_all_contexts(deadline, NOTICED_BY_EXIT_WAIT);
+    record_phase(finished ? EXIT_WAIT_ENDS : EXIT_WAIT_GAVE_UP);
+}
+
+static void on_exit_of_program(void)
+{
+    if (tracer_state == TRACER_TRACING)
+        exit_step(wait_at_exit, NULL);
+    has_waited_at_exit = true;
+}
+
+void exit_wait_arm(void)
+{
+    enum {
+        MOST_ARMINGS = 2 /* when CUDA starts, and with its first context */
+    };
+    static _Atomic int armings;
+    if (armings < MOST_ARMINGS && atexit(on_exit_of_program) == 0)
+        armings++;
+}
+
+void exit_wait_rearm(void)
+{
+    if (has_waited_at_exit)
+        has_waited_at_exit = atexit(on_exit_of_program) != 0;
+}

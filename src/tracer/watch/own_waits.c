@@ -1,0 +1,142 @@
+#include "tracer/watch/own_waits.h"
+
+#include "cuda/driver.h"
+#include "trace/errors.h"
+#include "tracer/journal/definitions.h"
+#include "tracer/model/captures.h"
+#include "tracer/model/context_use.h"
+#include "tracer/model/contexts.h"
+#include "tracer/model/streams.h"
+#include "tracer/model/threads.h"
+#include "tracer/watch/faults.h"
+
+#include <unistd.h>
+
+enum {
+    POLL_US = 200,
+    LEAST_WAIT_NS = 500000000
+};
+
+enum coverage {
+    COVERS_NOTHING,
+    COVERS_BLOCKING_STREAMS,
+    COVERS_CONTEXT
+};
+
+struct polling {
+    CUcontext handle;
+    uint64_t through, deadline;
+    enum coverage coverage;
+};
+
+static bool is_covered(const struct polling *polling, const struct stream *stream)
+{
+    return polling->coverage == COVERS_CONTEXT ||
+           (polling->coverage == COVERS_BLOCKING_STREAMS && stream_orders_with_default(stream));
+}
+
+/* Work without a marker behind it needs a query, which would break a capture. Needs the lock, and
+ * lets go of it meanwhile. */
+static bool is_still_busy(const struct polling *polling, struct stream *stream)
+{
+    if (marker_read(stream) < stream->marker_queued)
+        return stream->marker_seen < polling->through;
+    if (stream->finished >= stream->last_sequence || stream->marker_seen >= stream->last_sequence ||
+        stream->is_gone || stream->kind != STREAM_NON_BLOCKING || stream->green ||
+        polling->coverage == COVERS_NOTHING)
+        return false;
+    return stream_query(stream) == CUDA_ERROR_NOT_READY;
+}
+
+static bool others_are_busy(const struct polling *polling)
+{
+    bool busy = false;
+    tracer_lock();
+    for (struct stream *stream = map_first(&streams); stream && !busy; stream = map_next(stream))
+        busy = stream->context->handle == polling->handle && !stream->context->destroyed &&
+               !is_covered(polling, stream) && is_still_busy(polling, stream);
+    tracer_unlock();
+    return busy;
+}
+
+/* Before CUDA 12.5 an event cannot cover a whole context, and recording one would invalidate a
+ * capture. An idle event still shows a fault. */
+static CUresult record_event(struct polling *polling, CUevent event)
+{
+    tracer_lock();
+    bool is_capturing = context_is_capturing(polling->handle);
+    tracer_unlock();
+    if (is_capturing)
+        return CUDA_SUCCESS;
+    CUresult result = driver.cuCtxRecordEvent(polling->handle, event);
+    polling->coverage = result == CUDA_SUCCESS ? COVERS_CONTEXT : COVERS_BLOCKING_STREAMS;
+    return result == CUDA_SUCCESS || error_kills_context((int)result)
+               ? result
+               : driver.cuEventRecord(event, CU_STREAM_LEGACY);
+}
+
+/* cuCtxSynchronize has no time limit, so this polls an event. */
+static CUresult poll_context(struct polling *polling)
+{
+    CUevent event;
+    CUresult result = driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
+    if (result != CUDA_SUCCESS)
+        return result;
+    result = record_event(polling, event);
+    while (result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_READY) {
+        result = driver.cuEventQuery(event);
+        if (result == CUDA_SUCCESS && others_are_busy(polling))
+            result = CUDA_ERROR_NOT_READY;
+        if (result != CUDA_ERROR_NOT_READY || recorder_time() >= polling->deadline)
+            break;
+        usleep(POLL_US);
+    }
+    /* This returns at once, and makes the driver print what the kernels printed. */
+    if (result == CUDA_SUCCESS || error_kills_context((int)result))
+        result = driver.cuEventSynchronize(event);
+    driver.cuEventDestroy(event);
+    return result;
+}
+
+bool wait_for_context(CUcontext handle, uint64_t deadline, uint32_t noticed_by)
+{
+    tracer_lock();
+    const struct context *context = context_find(handle);
+    struct polling polling = {handle, streams_last_sequence(), deadline};
+    bool had_unfinished = context && context_has_unfinished_work(context, NULL);
+    tracer_unlock();
+    struct context_use use;
+    if ((context && context->dead) || !context_enter(&use, handle))
+        return true;
+    /* An idle context needs a moment to answer, even when the time is up. */
+    if (!had_unfinished && polling.deadline < recorder_time() + LEAST_WAIT_NS)
+        polling.deadline = recorder_time() + LEAST_WAIT_NS;
+    int result = (int)poll_context(&polling);
+    context_leave(&use);
+
+    if (error_kills_context(result))
+        fault_noticed(thread_self(), handle, result, noticed_by);
+    tracer_lock();
+    MAP_FOR_EACH (struct stream, stream, &streams)
+        if (stream->context == context)
+            stream_advance(stream, result == CUDA_SUCCESS && is_covered(&polling, stream)
+                                       ? polling.through
+                                       : 0);
+    if (result == CUDA_ERROR_NOT_READY && !had_unfinished && noticed_by == NOTICED_BY_EXIT_WAIT)
+        record_not_traced("the GPU was still busy at exit, with work that the tracer did not see",
+                          "wait for it in the program, or raise exit-wait-s");
+    tracer_unlock();
+    return result != CUDA_ERROR_NOT_READY;
+}
+
+bool wait_for_all_contexts(uint64_t deadline, uint32_t noticed_by)
+{
+    bool finished = true;
+    CUcontext handle;
+    for (size_t i = 0; (handle = context_uses_context_at(i)); i++)
+        finished &= wait_for_context(handle, deadline, noticed_by);
+    tracer_lock();
+    streams_advance();
+    tracer_unlock();
+    return finished;
+}

@@ -1,0 +1,134 @@
+#include "tracer/watch/watcher.h"
+
+#include "base/clock.h"
+#include "base/threads.h"
+#include "tracer/host/log_output.h"
+#include "tracer/intake/callbacks.h"
+#include "tracer/journal/definitions.h"
+#include "tracer/model/context_use.h"
+#include "tracer/model/contexts.h"
+#include "tracer/model/streams.h"
+#include "tracer/model/threads.h"
+#include "tracer/watch/faults.h"
+#include "tracer/watch/hangs.h"
+
+#include <stdatomic.h>
+#include <unistd.h>
+
+enum {
+    INTERVAL_US = 50000,
+    STEP_US = 1000,
+    STEPS_UNTIL_STUCK = 1000,
+    LEAST_CPU_NS = 2000000, /* in those steps, if it is at work */
+    GRACE_S = 10
+};
+
+static pthread_t watcher;
+static _Atomic bool is_running, may_call_cuda = true, is_calling_cuda;
+static void (*_Atomic errand)(void *);
+static void *errand_argument;
+
+/* Markers also stop at a fault. Needs the lock, and lets go of it meanwhile. */
+static void look_for_fault(struct context *context)
+{
+    if (context->advances != context->advances_at_last_look || !context->last_advance_time) {
+        context->advances_at_last_look = context->advances;
+        context->last_advance_time = recorder_time();
+        return;
+    }
+    /* A thread that waits will notice a fault itself, and may hold a lock of the driver's. */
+    if (context->dead || context->destroyed || threads_blocked_on(context->handle) ||
+        !context_has_unfinished_work(context, NULL))
+        return;
+    int error = context->foreseen_error;
+    bool is_overdue = tracer_options.hang_timeout &&
+                      recorder_time() - context->last_advance_time >= tracer_options.hang_timeout;
+    tracer_unlock();
+    if (error && is_overdue)
+        fault_noticed(thread_self(), context->handle, error, NOTICED_BY_HANG_CHECK);
+    else if (!error && (error = context_error(context->handle)))
+        fault_foreseen(context, error);
+    tracer_lock();
+}
+
+static void look(void *unused)
+{
+    (void)unused;
+    is_calling_cuda = true;
+    bool calls_cuda = may_call_cuda;
+    if (calls_cuda)
+        callbacks_check_they_come();
+    tracer_lock();
+    if (tracer_state == TRACER_TRACING)
+        streams_advance();
+    for (size_t i = 0; calls_cuda && tracer_state == TRACER_TRACING && i < contexts.all.count; i++)
+        look_for_fault(contexts.all.items[i]);
+    is_calling_cuda = false;
+    if (tracer_state == TRACER_TRACING && tracer_options.hang_timeout)
+        look_for_hangs();
+    tracer_unlock();
+    log_output_flush();
+}
+
+static void *watch(void *unused)
+{
+    pthread_setname_np(pthread_self(), "launchtrace");
+    while (tracer_state == TRACER_TRACING) {
+        usleep(INTERVAL_US);
+        void (*job)(void *) = errand;
+        guarded(job ? job : look, job ? errand_argument : NULL);
+        if (job)
+            errand = NULL;
+    }
+    is_running = false;
+    return unused;
+}
+
+void watcher_start(void)
+{
+    static _Atomic bool was_started;
+    if (atomic_exchange(&was_started, true))
+        return;
+    if (start_quiet_thread(&watcher, watch, NULL)) {
+        pthread_detach(watcher);
+        is_running = true;
+    } else if (tracer_options.hang_timeout) {
+        tracer_lock();
+        record_not_traced("hangs cannot be watched, because no thread could be started", NULL);
+        tracer_unlock();
+    }
+}
+
+bool watcher_is_running(void)
+{
+    return is_running && tracer_state == TRACER_TRACING;
+}
+
+void watcher_leave_cuda_alone(void)
+{
+    may_call_cuda = false;
+    for (int step = 0; is_calling_cuda && step < STEPS_UNTIL_STUCK; step++)
+        usleep(STEP_US);
+}
+
+/* A thread that waits for a lock uses next to no CPU time. */
+bool watcher_do(void (*job)(void *), void *argument)
+{
+    clockid_t cpu_clock;
+    if (pthread_getcpuclockid(watcher, &cpu_clock) != 0)
+        return false;
+    errand_argument = argument;
+    errand = job;
+    uint64_t deadline = recorder_time() + tracer_options.exit_wait + GRACE_S * UINT64_C(1000000000);
+    uint64_t used = clock_now(cpu_clock);
+    for (int step = 1; errand && recorder_time() < deadline; step++) {
+        usleep(STEP_US);
+        if (step % STEPS_UNTIL_STUCK)
+            continue;
+        uint64_t before = used;
+        used = clock_now(cpu_clock);
+        if (used - before < LEAST_CPU_NS)
+            break;
+    }
+    return !errand;
+}

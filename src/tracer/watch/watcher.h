@@ -1,0 +1,16 @@
+/* The tracer's own thread. At intervals it copies the markers into the trace, and looks for faults
+ * that no call has met, for hangs, and for callbacks that have stopped. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Starts it once. */
+void watcher_start(void);
+bool watcher_is_running(void);
+
+/* Before CUDA shuts down. It waits briefly for a call that is under way. */
+void watcher_leave_cuda_alone(void);
+
+/* Has it run the job inside the guard. Returns false if it gets stuck. This takes no lock and does
+ * not allocate. */
+bool watcher_do(void (*job)(void *), void *argument);
