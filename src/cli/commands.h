@@ -10,6 +10,16 @@ enum {
     STATUS_TROUBLE = 2
 };
 
+struct command {
+    const char *name;
+    int (*run)(char **words);
+    const char *usage; /* what follows the name */
+    const char *purpose;
+};
+
+/* Ends with a null name. */
+extern const struct command COMMANDS[];
+
 int command_run(char **words);
 int command_report(char **words);
 int command_doctor(char **words);

@@ -56,11 +56,8 @@ static int parse_flag(struct command_line *line, char **words, enum option_user 
 
 static void settle_output(struct options *options, enum option_user user, struct text *problems)
 {
-    static const char *const ENDINGS[] = {[FORMAT_JSON] = ".json",
-                                          [FORMAT_EVENTS] = ".jsonl",
-                                          [FORMAT_JUNIT] = ".xml",
-                                          [FORMAT_SARIF] = ".sarif",
-                                          [FORMAT_SUPPRESSIONS] = ".supp"};
+#define ENDING(name, value, ending) ending,
+    static const char *const ENDINGS[] = {FORMAT_TABLE(ENDING)};
     if (options->output && strcmp(options->output, "-") == 0) {
         options->output = NULL;
         if (user == FOR_RUN)

@@ -12,18 +12,6 @@ enum {
 
 #define TAGLINE "find the CUDA launch that failed silently, and its source line"
 
-static const struct {
-    const char *usage, *purpose;
-} USAGES[] = {
-    {"run [OPTIONS] -- PROGRAM [ARGS]",
-     "Trace a command and all its children, and fail on findings."},
-    {"report [OPTIONS] TRACE_OR_FOLDER...", "Read stored traces. It needs no GPU."},
-    {"doctor", "Check the driver, the GPUs and CUPTI."},
-    {"explain [KIND]", "Say what a kind of finding means."},
-    {"suppressions", "List the built-in suppressions."},
-    {"reference options|findings|man", "Print a reference page."},
-};
-
 static void print_wrapped(FILE *out, const char *text)
 {
     size_t column = 0;
@@ -82,9 +70,9 @@ bool is_help_flag(const char *word)
 void print_usage(FILE *out, unsigned users)
 {
     fputs("launchtrace: " TAGLINE "\n\n", out);
-    for (size_t i = 0; i < COUNT_OF(USAGES); i++) {
-        fprintf(out, "  launchtrace %s\n", USAGES[i].usage);
-        print_wrapped(out, USAGES[i].purpose);
+    for (const struct command *command = COMMANDS; command->name; command++) {
+        fprintf(out, "  launchtrace %s%s\n", command->name, command->usage);
+        print_wrapped(out, command->purpose);
     }
     fputs(users ? "\nOptions. --foo-bar can also be set as LAUNCHTRACE_FOO_BAR.\n\n"
                 : "\n`launchtrace --help` lists the options.\n",
@@ -171,9 +159,9 @@ static void print_man_page(void)
          ".SH NAME\nlaunchtrace \\- " TAGLINE "\n.SH SYNOPSIS");
     print_man_item("LD_PRELOAD=/path/to/libtrace.so PROGRAM",
                    "Log launches, syncs and findings on stderr.");
-    for (size_t i = 0; i < COUNT_OF(USAGES); i++) {
-        char *usage = alloc_format("launchtrace %s", USAGES[i].usage);
-        print_man_item(usage, USAGES[i].purpose);
+    for (const struct command *command = COMMANDS; command->name; command++) {
+        char *usage = alloc_format("launchtrace %s%s", command->name, command->usage);
+        print_man_item(usage, command->purpose);
         free(usage);
     }
     puts(".SH OPTIONS\nEach \\-\\-foo\\-bar can also be set as the variable LAUNCHTRACE_FOO_BAR.");

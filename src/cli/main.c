@@ -5,16 +5,16 @@
 #include <stdarg.h>
 #include <string.h>
 
-static const struct {
-    const char *name;
-    int (*run)(char **words);
-} COMMANDS[] = {
-    {"run", command_run},
-    {"report", command_report},
-    {"doctor", command_doctor},
-    {"explain", command_explain},
-    {"suppressions", command_suppressions},
-    {"reference", command_reference},
+const struct command COMMANDS[] = {
+    {"run", command_run, " [OPTIONS] -- PROGRAM [ARGS]",
+     "Trace a command and all its children, and fail on findings."},
+    {"report", command_report, " [OPTIONS] TRACE_OR_FOLDER...",
+     "Read stored traces. It needs no GPU."},
+    {"doctor", command_doctor, "", "Check the driver, the GPUs and CUPTI."},
+    {"explain", command_explain, " [KIND]", "Say what a kind of finding means."},
+    {"suppressions", command_suppressions, "", "List the built-in suppressions."},
+    {"reference", command_reference, " options|findings|man", "Print a reference page."},
+    {0},
 };
 
 void complain(const char *format, ...)
@@ -32,9 +32,9 @@ void complain(const char *format, ...)
 
 static int dispatch(char **words)
 {
-    for (size_t i = 0; i < COUNT_OF(COMMANDS); i++)
-        if (strcmp(words[0], COMMANDS[i].name) == 0)
-            return COMMANDS[i].run(words + 1);
+    for (const struct command *command = COMMANDS; command->name; command++)
+        if (strcmp(words[0], command->name) == 0)
+            return command->run(words + 1);
     if (strcmp(words[0], "--version") == 0) {
         puts("launchtrace " LAUNCHTRACE_VERSION);
         return 0;

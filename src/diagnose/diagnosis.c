@@ -134,6 +134,17 @@ void diagnosis_finish(struct diagnosis *diagnosis)
     rule_unfinished_launches(diagnosis);
 }
 
+static uint32_t mistake_number(struct diagnosis *diagnosis, enum finding_kind kind, int error,
+                               const char *cause)
+{
+    char *key = alloc_format("%d %d %s", kind, error, cause);
+    uint32_t *number = map_insert(&diagnosis->mistakes, key, strlen(key), sizeof *number);
+    free(key);
+    if (!*number)
+        *number = (uint32_t)map_count(&diagnosis->mistakes);
+    return *number;
+}
+
 struct finding *raise_finding(struct diagnosis *diagnosis, enum finding_kind kind, int error,
                               const char *cause, ...)
 {
@@ -153,7 +164,8 @@ struct finding *raise_finding(struct diagnosis *diagnosis, enum finding_kind kin
                                    .error = error,
                                    .time = diagnosis->time,
                                    .label = diagnosis->label,
-                                   .cause = alloc_string(key)};
+                                   .cause = alloc_string(key),
+                                   .mistake = mistake_number(diagnosis, kind, error, key + prefix)};
         ARRAY_APPEND(&diagnosis->findings, *known);
     }
     (*known)->count++;
@@ -174,6 +186,7 @@ void diagnosis_free(struct diagnosis *diagnosis)
     map_clear(&diagnosis->printf.buffers);
     map_clear(&diagnosis->printf.printers);
     map_clear(&diagnosis->causes);
+    map_clear(&diagnosis->mistakes);
     map_clear(&diagnosis->unread_errors);
     map_clear(&diagnosis->refused_opt_ins);
     queues_free(&diagnosis->queues);

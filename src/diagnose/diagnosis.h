@@ -53,6 +53,7 @@ struct diagnosis {
 
     ARRAY(struct finding *) findings;
     struct map causes;          /* cause -> struct finding * */
+    struct map mistakes;        /* a cause without its label -> a number from 1 */
     struct map unread_errors;   /* thread -> struct unread_error */
     struct map refused_opt_ins; /* kernel -> struct api_error_event */
     ARRAY(struct text_event) labels;

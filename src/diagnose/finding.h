@@ -64,8 +64,9 @@ struct finding {
     int error; /* 0 for none */
     uint64_t count;
     uint64_t time;
-    uint32_t label; /* string */
-    char *cause;    /* what a repeat has in common with it */
+    uint32_t label;   /* string */
+    char *cause;      /* what a repeat has in common with it */
+    uint32_t mistake; /* shared by findings whose causes differ only in their labels; 0 for none */
     char *message;
     char *help; /* may be null */
     ARRAY(struct suspect) launches;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "options/formats.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -30,15 +31,6 @@ enum on_hang {
 enum frame_choice {
     FRAMES_OWN,
     FRAMES_ALL
-};
-enum format {
-    FORMAT_TEXT,
-    FORMAT_JSON,
-    FORMAT_EVENTS,
-    FORMAT_JUNIT,
-    FORMAT_SARIF,
-    FORMAT_TIMELINE,
-    FORMAT_SUPPRESSIONS
 };
 
 /* Text values are null when unset, and point at the caller's strings otherwise. */

@@ -63,7 +63,7 @@ const struct option_spec OPTION_TABLE[] = {
     {"locate", OPTION_SWITCH, FOR_RUN, AT(locate), "on|off", "off", 0, 0,
      "After a fault, run the command again under compute-sanitizer to find the line in the kernel."},
     {"format", OPTION_CHOICE, COMMANDS, AT(format),
-     "text|json|events|junit|sarif|timeline|suppressions", NULL, 0, 0,
+     FORMAT_VALUES, NULL, 0, 0,
      "The report's format. Unless given, it is text, or follows the ending of output: .json, "
      ".jsonl, .xml, .sarif or .supp. With run it needs output."},
     {"output", OPTION_TEXT, COMMANDS, AT(output), "FILE", NULL, 0, 0,

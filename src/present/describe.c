@@ -148,3 +148,11 @@ void describe_remark(struct text *out, const char *remark)
     text_add_printable(out, remark);
     text_add(out, "\n");
 }
+
+void describe_repeats(struct text *out, uint64_t count, uint64_t labels)
+{
+    text_format(out, "  happened %s times", grouped(count).text);
+    if (labels > 1)
+        text_format(out, ", under %s labels; the first is shown", grouped(labels).text);
+    text_add(out, "\n");
+}

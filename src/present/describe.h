@@ -42,3 +42,6 @@ void describe_remark(struct text *out, const char *remark);
 
 /* Continues a sentence, if the finding has a label. */
 void describe_label(struct text *out, const struct view *view, const struct finding *finding);
+
+/* A whole indented line: "happened 12 times, under 3 labels" */
+void describe_repeats(struct text *out, uint64_t count, uint64_t labels);

@@ -7,7 +7,7 @@
 
 enum {
     BRIEF_LINES = 100,
-    MOST_SEEN = 20000,
+    MOST_SEEN = 8192,
     MOST_PRINTERS_NAMED = 3
 };
 
@@ -117,11 +117,13 @@ static void log_printf(struct text *out, const struct view *view, const struct p
     map_clear(&named);
 }
 
-static bool first_sight(struct event_log *log, const void *key, size_t size)
+static bool first_sight(struct map *seen, const void *key, size_t size)
 {
-    bool *seen = map_insert(&log->seen, key, size, sizeof *seen);
-    bool first = !*seen;
-    *seen = true;
+    if (map_count(seen) >= MOST_SEEN)
+        map_clear(seen);
+    bool *was_seen = map_insert(seen, key, size, sizeof *was_seen);
+    bool first = !*was_seen;
+    *was_seen = true;
     return first;
 }
 
@@ -135,8 +137,7 @@ static bool repeats_its_site(struct event_log *log, const struct work_event *wor
     return repeats;
 }
 
-/* The ids settle most repeats cheaply. Many stacks share a call site, so the text has the last
- * word. */
+/* The ids settle most repeats cheaply. Many stacks share a call site, so the text decides. */
 static bool is_distinct(struct event_log *log, const struct view *view, const struct event *event)
 {
     const struct work_event *work = work_in(event);
@@ -150,17 +151,17 @@ static bool is_distinct(struct event_log *log, const struct view *view, const st
             same.shared_bytes = work->shared_bytes;
         }
         if ((site->kind != WORK_LAUNCH && site->kind != WORK_GRAPH) ||
-            !first_sight(log, &same, sizeof same))
+            !first_sight(&log->seen_ids, &same, sizeof same))
             return false;
         text_format(&line, "%u ", event->type);
         log_work_unnumbered(&line, view, &same);
     } else {
         struct sync_event same = {.error = sync->error, .origin.stack = sync->origin.stack};
-        if (!first_sight(log, &same, sizeof same))
+        if (!first_sight(&log->seen_ids, &same, sizeof same))
             return false;
         log_sync(&line, view, &same);
     }
-    bool distinct = first_sight(log, line.bytes, line.length);
+    bool distinct = first_sight(&log->seen_lines, line.bytes, line.length);
     text_free(&line);
     return distinct;
 }
@@ -172,12 +173,13 @@ static bool brief_has_room(struct event_log *log, const struct view *view,
         (event->type == EVENT_WORK && repeats_its_site(log, work_in(event))) ||
         !is_distinct(log, view, event))
         return false;
-    if (log->lines++ < BRIEF_LINES && map_count(&log->seen) < MOST_SEEN)
+    if (log->lines++ < BRIEF_LINES)
         return true;
     text_add(out, LOG_PREFIX "further launches and syncs are not shown; LAUNCHTRACE_LOG=all or "
                              "--log all shows every one\n");
     log->lines = BRIEF_LINES + 1;
-    map_clear(&log->seen);
+    map_clear(&log->seen_ids);
+    map_clear(&log->seen_lines);
     return false;
 }
 
@@ -213,6 +215,11 @@ void log_feed(struct event_log *log, const struct view *view, const struct diagn
     text_add(out, "\n");
 }
 
+bool log_may_show_more(const struct event_log *log, const struct options *options)
+{
+    return options->log == LOG_ALL || (options->log == LOG_BRIEF && log->lines <= BRIEF_LINES);
+}
+
 void log_history(const struct event_log *log, const struct view *view, struct text *out)
 {
     size_t count = log->history.count;
@@ -227,6 +234,7 @@ void log_history(const struct event_log *log, const struct view *view, struct te
 
 void log_free(struct event_log *log)
 {
-    map_clear(&log->seen);
+    map_clear(&log->seen_ids);
+    map_clear(&log->seen_lines);
     ARRAY_FREE(&log->history);
 }

@@ -19,7 +19,7 @@ struct logged_shape {
 /* A zeroed log is ready. */
 struct event_log {
     struct logged_shape last_shapes[512]; /* by site, modulo their count */
-    struct map seen;
+    struct map seen_ids, seen_lines;
     size_t lines;
     ARRAY(union logged_event) history; /* a ring of the last N */
     size_t history_next;
@@ -36,6 +36,8 @@ bool event_passes_filters(const struct view *view, const struct event *event);
 /* Adds the event's line to `out`, if it gets one. The diagnosis must have seen the event. */
 void log_feed(struct event_log *log, const struct view *view, const struct diagnosis *diagnosis,
               const struct event *event, struct text *out);
+
+bool log_may_show_more(const struct event_log *log, const struct options *options);
 
 /* The last N events, indented to follow a finding. */
 void log_history(const struct event_log *log, const struct view *view, struct text *out);

@@ -41,8 +41,8 @@ static void add_identity(struct text *key, const struct entry *entry)
 {
     const struct finding *finding = entry->finding;
     const struct view *view = &entry->process->view;
-    text_format(key, "%d %d %d %s\n%s\n", finding->kind, finding->error, !entry->suppression,
-                catalog_string(view->catalog, finding->label), finding->message);
+    text_format(key, "%d %d %d %s\n", finding->kind, finding->error, !entry->suppression,
+                finding->message);
     struct frames frames = frames_of_finding(view, finding);
     FOR_EACH (frame, &frames.list) {
         text_add(key, frame->function);
@@ -55,28 +55,63 @@ static void add_identity(struct text *key, const struct entry *entry)
                                           catalog_kernel_of(view->catalog, &suspect->work)));
 }
 
+/* Each map gives the index of an entry, plus 1. */
+struct folding {
+    struct map by_identity, by_identity_and_label, by_mistake;
+};
+
+static void fold_labels(struct folding *folding, struct entry *entries, size_t index,
+                        const struct text *identity)
+{
+    struct entry *entry = &entries[index];
+    uint64_t mistake[] = {(uintptr_t)entry->process, entry->finding->mistake};
+    size_t *same_identity =
+        map_insert(&folding->by_identity, identity->bytes, identity->length, sizeof *same_identity);
+    size_t *same_mistake = MAP_INSERT(&folding->by_mistake, mistake, size_t);
+    size_t first = entry->finding->mistake && *same_mistake ? *same_mistake : *same_identity;
+    if (first && entries[first - 1].process == entry->process &&
+        entries[first - 1].finding->mistake != entry->finding->mistake)
+        first = 0;
+    entry->first_label = first ? first - 1 : index;
+    *same_identity = *same_mistake = entry->first_label + 1;
+}
+
 static void fold(struct report *report)
 {
-    struct map places = {0}; /* identity -> index + 1 */
+    struct folding folding = {0};
+    struct entry *entries = report->entries.items;
     size_t kept = 0;
     FOR_EACH (next, &report->entries) {
         struct entry entry = *next;
         struct text key = {0};
         add_identity(&key, &entry);
-        size_t *place = map_insert(&places, key.bytes, key.length, sizeof *place);
-        text_free(&key);
+        size_t unlabelled = key.length;
+        text_format(&key, "\n%s",
+                    catalog_string(entry.process->view.catalog, entry.finding->label));
+        size_t *place =
+            map_insert(&folding.by_identity_and_label, key.bytes, key.length, sizeof *place);
+        text_truncate(&key, unlabelled);
+
         /* A process's own findings stay apart, as they were in its live log. */
-        if (!*place || report->entries.items[*place - 1].process == entry.process) {
+        if (!*place || entries[*place - 1].process == entry.process) {
             entry.count = 0;
-            report->entries.items[kept++] = entry;
-            *place = kept;
+            entry.first_label = kept;
+            entries[kept] = entry;
+            if (!entry.suppression)
+                fold_labels(&folding, entries, kept, &key);
+            entries[entries[kept].first_label].labels++;
+            *place = ++kept;
         }
-        struct entry *folded = &report->entries.items[*place - 1];
+        struct entry *folded = &entries[*place - 1];
         folded->count += entry.finding->count;
+        entries[folded->first_label].count_under_all_labels += entry.finding->count;
         ARRAY_APPEND(&folded->processes, entry.process);
+        text_free(&key);
     }
     report->entries.count = kept;
-    map_clear(&places);
+    map_clear(&folding.by_identity);
+    map_clear(&folding.by_identity_and_label);
+    map_clear(&folding.by_mistake);
 }
 
 void report_merge(struct report *report)

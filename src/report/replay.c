@@ -28,15 +28,8 @@ static void free_process(struct process *process)
 
 const struct format_writer *format_writer_for(enum format format)
 {
-    static const struct format_writer *const WRITERS[] = {
-        [FORMAT_TEXT] = &TEXT_WRITER,
-        [FORMAT_JSON] = &JSON_WRITER,
-        [FORMAT_EVENTS] = &EVENTS_WRITER,
-        [FORMAT_JUNIT] = &JUNIT_WRITER,
-        [FORMAT_SARIF] = &SARIF_WRITER,
-        [FORMAT_TIMELINE] = &TIMELINE_WRITER,
-        [FORMAT_SUPPRESSIONS] = &SUPPRESSIONS_WRITER,
-    };
+#define WRITER(name, value, ending) &name##_WRITER,
+    static const struct format_writer *const WRITERS[] = {FORMAT_TABLE(WRITER)};
     return WRITERS[format];
 }
 

@@ -32,6 +32,10 @@ struct entry {
     ARRAY(struct process *) processes;
     uint64_t count;
     const struct suppression *suppression; /* null unless it is accepted */
+
+    /* Text shows one mistake once, however many labels it was made under. */
+    size_t first_label;                      /* the index of the entry that is shown */
+    uint64_t labels, count_under_all_labels; /* 0 but in that entry */
 };
 
 struct report;
@@ -82,7 +86,7 @@ void report_free(struct report *report);
 /* Nanoseconds since 1970. */
 uint64_t entry_time(const struct entry *entry);
 
-extern const struct format_writer TEXT_WRITER, JSON_WRITER, EVENTS_WRITER, JUNIT_WRITER,
-    SARIF_WRITER, TIMELINE_WRITER, SUPPRESSIONS_WRITER;
+#define DECLARE_WRITER(name, value, ending) extern const struct format_writer name##_WRITER;
+FORMAT_TABLE(DECLARE_WRITER)
 
 const struct format_writer *format_writer_for(enum format format);

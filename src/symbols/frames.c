@@ -33,12 +33,35 @@ static const char *const FRAMEWORK_PATHS[] = {
     "*/include/c++/*", "*/libstdc++*", "*/libgomp*", "*/libc.so*", NULL};
 /* clang-format on */
 
-static bool matches_any(const char *const *globs, const char *text)
+enum glob_list {
+    IS_CUDA_MODULE,
+    IS_CUDA_FUNCTION,
+    IS_CUDA_HEADER,
+    IS_C_LIBRARY,
+    IS_FRAMEWORK_PATH,
+    GLOB_LISTS
+};
+
+static const char *const *const GLOBS[GLOB_LISTS] = {[IS_CUDA_MODULE] = CUDA_MODULES,
+                                                     [IS_CUDA_FUNCTION] = CUDA_FUNCTIONS,
+                                                     [IS_CUDA_HEADER] = CUDA_HEADERS,
+                                                     [IS_C_LIBRARY] = C_LIBRARY,
+                                                     [IS_FRAMEWORK_PATH] = FRAMEWORK_PATHS};
+
+struct glob_results {
+    bool is_known[GLOB_LISTS], matches[GLOB_LISTS];
+};
+
+/* Stacks share most of their frames, and trying every glob on each would be a report's main cost.
+ */
+static bool matches(const struct view *view, enum glob_list list, const char *text)
 {
-    for (; *text && *globs; globs++)
-        if (fnmatch(*globs, text, 0) == 0)
-            return true;
-    return false;
+    struct glob_results *results =
+        map_insert(&view->symbols->glob_results, text, strlen(text), sizeof *results);
+    for (const char *const *glob = GLOBS[list]; !results->is_known[list] && *text && *glob; glob++)
+        results->matches[list] |= fnmatch(*glob, text, 0) == 0;
+    results->is_known[list] = true;
+    return results->matches[list];
 }
 
 static uint32_t module_of(uint64_t address)
@@ -54,7 +77,7 @@ static const char *module_path(const struct catalog *catalog, uint64_t address)
 const struct positions *resolve_address(const struct view *view, uint64_t address)
 {
     if (module_of(address) == PYTHON_MODULE ||
-        matches_any(CUDA_MODULES, module_path(view->catalog, address)))
+        matches(view, IS_CUDA_MODULE, module_path(view->catalog, address)))
         return NULL;
     const struct module_event *module = catalog_module(view->catalog, module_of(address));
     return symbols_resolve(view->symbols, catalog_string(view->catalog, module->path),
@@ -62,14 +85,14 @@ const struct positions *resolve_address(const struct view *view, uint64_t addres
                            address & ADDRESS_OFFSET_MASK);
 }
 
-static void add_frame(struct frames *frames, struct frame frame, const char *function,
-                      const char *file, uint32_t line)
+static void add_frame(struct frames *frames, const struct view *view, struct frame frame,
+                      const char *function, const char *file, uint32_t line)
 {
     frame.function = function;
     frame.file = file;
     frame.line = line;
-    frame.own = !matches_any(FRAMEWORK_PATHS, file) &&
-                !matches_any(FRAMEWORK_PATHS, frame.module) && (*file || *frame.module);
+    frame.own = !matches(view, IS_FRAMEWORK_PATH, file) &&
+                !matches(view, IS_FRAMEWORK_PATH, frame.module) && (*file || *frame.module);
     ARRAY_APPEND(&frames->list, frame);
 }
 
@@ -84,14 +107,14 @@ static void add_address(struct frames *frames, const struct view *view, uint64_t
         catalog_frames(catalog, frame.python ? address & ~ADDRESS_PYTHON_ENTRY : address);
     if (stored) {
         FOR_EACH (event, &stored->frames)
-            add_frame(frames, frame, catalog_string(catalog, event->function),
+            add_frame(frames, view, frame, catalog_string(catalog, event->function),
                       catalog_string(catalog, event->file), event->line);
         return;
     }
     const struct positions *positions = resolve_address(view, address);
     for (size_t i = 0; positions && i < positions->list.count; i++) {
         const struct position *position = &positions->list.items[i];
-        add_frame(frames, frame, position->function, position->file, position->line);
+        add_frame(frames, view, frame, position->function, position->file, position->line);
     }
 }
 
@@ -123,7 +146,7 @@ static bool is_the_call(const char *function, const char *called)
     return !*rest || *rest == '<' || starts_with(rest, "_pt") || starts_with(rest, "_v");
 }
 
-static bool is_inside_cuda(const struct frame *frame, const char *called,
+static bool is_inside_cuda(const struct view *view, const struct frame *frame, const char *called,
                            const struct frame *callee)
 {
     /* Without debug information, the header's wrappers are known only by their names. */
@@ -131,8 +154,9 @@ static bool is_inside_cuda(const struct frame *frame, const char *called,
         starts_with(called, "cudaLaunch") && is_named(frame, "cudaLaunchKernelEx");
     bool runtime_entry = callee && starts_with(callee->function, "libcudart_static_") &&
                          starts_with(frame->function, "cuda");
-    return matches_any(CUDA_FUNCTIONS, frame->function) || matches_any(CUDA_HEADERS, frame->file) ||
-           matches_any(C_LIBRARY, frame->module) || is_the_call(frame->function, called) ||
+    return matches(view, IS_CUDA_FUNCTION, frame->function) ||
+           matches(view, IS_CUDA_HEADER, frame->file) ||
+           matches(view, IS_C_LIBRARY, frame->module) || is_the_call(frame->function, called) ||
            launch_wrapper || runtime_entry;
 }
 
@@ -153,12 +177,13 @@ static bool is_host_twin(const struct frame *frame, const struct frame *callee, 
     return same && !frame->python;
 }
 
-static void hide_cuda(struct frames *frames, const char *called, const char *kernel)
+static void hide_cuda(struct frames *frames, const struct view *view, const char *called,
+                      const char *kernel)
 {
     struct frame *list = frames->list.items;
     size_t hidden = 0;
     while (hidden < frames->list.count && *called &&
-           is_inside_cuda(&list[hidden], called, hidden ? &list[hidden - 1] : NULL))
+           is_inside_cuda(view, &list[hidden], called, hidden ? &list[hidden - 1] : NULL))
         hidden++;
     if (hidden < frames->list.count && starts_with(called, "cuda") &&
         is_host_twin(&list[hidden], hidden ? &list[hidden - 1] : NULL, kernel))
@@ -168,19 +193,37 @@ static void hide_cuda(struct frames *frames, const char *called, const char *ker
         memmove(list, list + hidden, frames->list.count * sizeof *list);
 }
 
-static void hide_startup(struct frames *frames)
+static void hide_startup(struct frames *frames, const struct view *view)
 {
     while (frames->list.count > 1) {
         const struct frame *last = ARRAY_LAST(&frames->list);
         bool entry_point = strcmp(last->function, "_start") == 0 ||
-                           (!*last->function && matches_any(C_LIBRARY, last[-1].module));
-        if (!entry_point && !matches_any(C_LIBRARY, last->module))
+                           (!*last->function && matches(view, IS_C_LIBRARY, last[-1].module));
+        if (!entry_point && !matches(view, IS_C_LIBRARY, last->module))
             break;
         frames->list.count--;
     }
 }
 
-static struct frames collect(const struct view *view, uint32_t id, uint32_t kernel, bool own_only)
+enum frame_search {
+    ALL_FRAMES,
+    NEAREST_IN_OWN_MODULES /* stops soon after the first frames of the user's own */
+};
+
+/* nvcc's stubs look like the user's frames until they are hidden. */
+static bool has_enough_own_frames(const struct frames *frames)
+{
+    enum {
+        ENOUGH = 6
+    };
+    size_t own = 0;
+    FOR_EACH (frame, &frames->list)
+        own += frame->own;
+    return own >= ENOUGH;
+}
+
+static struct frames collect(const struct view *view, uint32_t id, uint32_t kernel,
+                             enum frame_search search)
 {
     const struct stack *stack = catalog_stack(view->catalog, id);
     struct frames frames = {.cut = stack->flags & STACK_CUT,
@@ -191,8 +234,12 @@ static struct frames collect(const struct view *view, uint32_t id, uint32_t kern
 
     size_t python = native;
     for (size_t i = 0; i < native; i++) {
+        if (search == NEAREST_IN_OWN_MODULES && native == stack->depth &&
+            has_enough_own_frames(&frames))
+            break;
         const char *module = module_path(view->catalog, stack->addresses[i]);
-        if (matches_any(CUDA_MODULES, module) || (own_only && matches_any(FRAMEWORK_PATHS, module)))
+        if (matches(view, IS_CUDA_MODULE, module) ||
+            (search != ALL_FRAMES && matches(view, IS_FRAMEWORK_PATH, module)))
             continue;
         size_t before = frames.list.count;
         add_address(&frames, view, stack->addresses[i]);
@@ -202,17 +249,17 @@ static struct frames collect(const struct view *view, uint32_t id, uint32_t kern
             python = add_python_run(&frames, view, stack, python);
         }
     }
-    hide_startup(&frames);
+    hide_startup(&frames, view);
     while (python < stack->depth)
         python = add_python_run(&frames, view, stack, python);
-    hide_cuda(&frames, catalog_function(view->catalog, id),
+    hide_cuda(&frames, view, catalog_function(view->catalog, id),
               catalog_kernel_name(view->catalog, kernel));
     return frames;
 }
 
 struct frames frames_of(const struct view *view, uint32_t stack, uint32_t kernel)
 {
-    return collect(view, stack, kernel, false);
+    return collect(view, stack, kernel, ALL_FRAMES);
 }
 
 struct frames frames_of_work(const struct view *view, const struct work_event *work)
@@ -232,11 +279,11 @@ struct frame innermost_own_frame(const struct frames *frames)
 struct frame call_site_of(const struct view *view, uint32_t stack, uint32_t kernel)
 {
     /* A framework's libraries are large, so their symbols are read only as a last resort. */
-    struct frames frames = collect(view, stack, kernel, true);
+    struct frames frames = collect(view, stack, kernel, NEAREST_IN_OWN_MODULES);
     struct frame site = innermost_own_frame(&frames);
     if (!site.own) {
         ARRAY_FREE(&frames.list);
-        frames = collect(view, stack, kernel, false);
+        frames = collect(view, stack, kernel, ALL_FRAMES);
         site = innermost_own_frame(&frames);
     }
     ARRAY_FREE(&frames.list);

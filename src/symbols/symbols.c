@@ -184,6 +184,7 @@ void symbols_free(struct symbols *symbols)
 {
     free(symbols->first_missing);
     map_clear(&symbols->matches);
+    map_clear(&symbols->glob_results);
     MAP_FOR_EACH (struct module, module, &symbols->modules) {
         MAP_FOR_EACH (struct positions, positions, &module->positions) {
             FOR_EACH (position, &positions->list) {

@@ -23,7 +23,8 @@ struct symbols {
     struct map modules;
     char *first_missing; /* of the binaries that were needed */
     size_t missing_count;
-    struct map matches; /* a mangled name -> whether the glob matches it */
+    struct map glob_results; /* a path or name -> which of the lists in frames.c match it */
+    struct map matches;      /* a mangled name -> whether the glob matches it */
 };
 
 /* The result lasts as long as the cache. A file with another build id resolves nothing. */

@@ -12,8 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct options options = options_defaults(FOR_TRACER);
     options.gen_suppressions = true;
     options.last = 2;
-    struct report report = {
-        &options, format_writer_for(size / EVENT_WORD % (FORMAT_SUPPRESSIONS + 1)), nowhere};
+    struct report report = {&options, format_writer_for(size / EVENT_WORD % FORMAT_COUNT), nowhere};
     report_begin(&report);
     report_add_trace(&report, "input", fmemopen((void *)data, size, "rb"));
     report_merge(&report);

@@ -63,7 +63,7 @@ static void write_event(struct report *report, struct process *process, const st
         put_field(object, &process->view, field, (const char *)event + field->offset);
     if (event->type == EVENT_WORK)
         json_put(object, "event", json_object_get(json_object_object_get(object, "work")));
-    json_write(report->out, object, false);
+    json_write(report->out, object);
     fputc('\n', report->out);
 }
 

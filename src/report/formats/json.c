@@ -111,19 +111,32 @@ static json_object *entry_json(const struct entry *entry)
     return object;
 }
 
+/* One at a time, since json-c takes many times the memory of the text that it writes. */
+static void write_item(FILE *out, json_object *item, size_t index)
+{
+    fputs(index ? ",\n    " : "\n    ", out);
+    json_write_indented(out, item, "    ");
+}
+
+static void write_entries(const struct report *report, const char *name, bool suppressed)
+{
+    size_t count = 0;
+    fprintf(report->out, ",\n  \"%s\": [", name);
+    FOR_EACH (entry, &report->entries)
+        if ((entry->suppression != NULL) == suppressed)
+            write_item(report->out, entry_json(entry), count++);
+    fputs("\n  ]", report->out);
+}
+
 static void write_json(struct report *report)
 {
-    json_object *document = json_object_new_object();
-    json_put(document, "version", json_count(JSON_VERSION));
-    json_object *processes = json_put(document, "processes", json_object_new_array());
-    FOR_EACH (process, &report->processes)
-        json_append(processes, process_json(&(*process)->diagnosis));
-    json_object *findings = json_put(document, "findings", json_object_new_array());
-    json_object *suppressed = json_put(document, "suppressed", json_object_new_array());
-    FOR_EACH (entry, &report->entries)
-        json_append(entry->suppression ? suppressed : findings, entry_json(entry));
-    json_write(report->out, document, true);
-    fputc('\n', report->out);
+    fprintf(report->out, "{\n  \"version\": %d,\n  \"processes\": [", JSON_VERSION);
+    for (size_t i = 0; i < report->processes.count; i++)
+        write_item(report->out, process_json(&report->processes.items[i]->diagnosis), i);
+    fputs("\n  ]", report->out);
+    write_entries(report, "findings", false);
+    write_entries(report, "suppressed", true);
+    fputs("\n}\n", report->out);
 }
 
 const struct format_writer JSON_WRITER = {.end = write_json};

@@ -105,10 +105,10 @@ void json_put_work(json_object *object, const struct view *view, const struct wo
     }
 }
 
-void json_write(FILE *out, json_object *value, bool pretty)
+void json_write_indented(FILE *out, json_object *value, const char *indent)
 {
     int layout =
-        pretty ? JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED : JSON_C_TO_STRING_PLAIN;
+        indent ? JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED : JSON_C_TO_STRING_PLAIN;
     const unsigned char *text = (const unsigned char *)json_object_to_json_string_ext(
         value, layout | JSON_C_TO_STRING_NOSLASHESCAPE);
     if (!text)
@@ -119,8 +119,15 @@ void json_write(FILE *out, json_object *value, bool pretty)
             fprintf(out, "\\u%04x", *++text);
         else if (text[0] == 0x7f)
             fputs("\\u007f", out);
+        else if (text[0] == '\n' && indent)
+            fprintf(out, "\n%s", indent);
         else
             putc_unlocked(*text, out);
     }
     json_object_put(value);
+}
+
+void json_write(FILE *out, json_object *value)
+{
+    json_write_indented(out, value, NULL);
 }

@@ -25,4 +25,7 @@ json_object *json_append(json_object *array, json_object *value);
 void json_put_work(json_object *object, const struct view *view, const struct work_event *work);
 
 /* Writes the value with no raw control character in a string, and frees it. */
-void json_write(FILE *out, json_object *value, bool pretty);
+void json_write(FILE *out, json_object *value);
+
+/* Likewise over several lines, of which all but the first begin with `indent`. */
+void json_write_indented(FILE *out, json_object *value, const char *indent);

@@ -202,7 +202,7 @@ static void write_sarif(struct report *report)
     FOR_EACH (entry, &report->entries)
         if (!entry->suppression)
             json_append(results, result_json(&roots, entry));
-    json_write(report->out, log, true);
+    json_write_indented(report->out, log, "");
     fputc('\n', report->out);
     free(roots.given);
     free(roots.real);

@@ -73,8 +73,8 @@ static void add_origin(struct text *out, const struct report *report, const stru
         text_add(out, "  in ");
         add_process(out, catalog);
     }
-    if (entry->count > entry->processes.count)
-        text_format(out, "  happened %s times\n", grouped(entry->count).text);
+    if (entry->count_under_all_labels > entry->processes.count)
+        describe_repeats(out, entry->count_under_all_labels, entry->labels);
 }
 
 static bool was_just_shown_here(const struct report *report, const struct entry *entry)
@@ -199,7 +199,7 @@ static void write_text(struct report *report)
     add_incomplete(&out, report);
     add_missing_binaries(&out, report);
     FOR_EACH (entry, &report->entries)
-        if (!entry->suppression)
+        if (!entry->suppression && entry->labels)
             add_entry(&out, report, entry);
     add_suppression_advice(&out, report);
     totals_summary(&out, &report->totals);

@@ -34,7 +34,7 @@ static json_object *arguments_of(json_object *event)
 static void write_item(struct report *report, json_object *event)
 {
     fputs(",\n", report->out);
-    json_write(report->out, event, false);
+    json_write(report->out, event);
 }
 
 static void put_call_site(json_object *arguments, const struct view *view, uint32_t stack,
