@@ -62,6 +62,11 @@ file(CREATE_LINK launchtrace/libtrace.so ${PROJECT_BINARY_DIR}/lib/libtrace.so S
 file(GLOB_RECURSE TRACER_SOURCES CONFIGURE_DEPENDS src/tracer/*.c src/cuda/*.c src/protocol/*.c)
 add_library(tracer_objects OBJECT ${TRACER_SOURCES})
 target_link_libraries(tracer_objects PUBLIC core cuda_headers ${UNWIND_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_options(tracer_objects PRIVATE $<$<C_COMPILER_ID:Clang>:-Wthread-safety>)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES x86_64)
+  # A ticket and a launch number are taken in one exchange of 16 bytes.
+  target_compile_options(tracer_objects PRIVATE -mcx16)
+endif()
 add_private_library(tracer launchtrace)
 target_link_libraries(tracer PRIVATE tracer_objects)
 if(LAUNCHTRACE_COVERAGE)

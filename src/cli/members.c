@@ -47,8 +47,7 @@ static void let_go(struct member_trace *trace)
     free(trace->path);
 }
 
-static void keep_trace(struct members *members, pid_t process, const struct gate_packet *packet,
-                       int file)
+static void keep_trace(struct members *members, const struct gate_packet *packet, int file)
 {
     const char *path = packet->path;
     struct stat status = {0};
@@ -58,15 +57,7 @@ static void keep_trace(struct members *members, pid_t process, const struct gate
         close(file);
         file = -1;
     }
-    struct member_trace trace = {process, alloc_string(path), file, status.st_dev, status.st_ino};
-    for (size_t i = members->traces.count; packet->message == GATE_COMPACTED_TRACE && i-- > 0;) {
-        struct member_trace *known = &members->traces.items[i];
-        if (known->process == process && strcmp(known->path, path) == 0) {
-            let_go(known);
-            *known = trace;
-            return;
-        }
-    }
+    struct member_trace trace = {alloc_string(path), file, status.st_dev, status.st_ino};
     ARRAY_APPEND(&members->traces, trace);
 }
 
@@ -109,8 +100,8 @@ static void serve(struct members *members, int link, const struct ucred *peer)
     struct gate_packet packet = {0};
     struct text answer = {0};
     int file = receive(link, &packet);
-    if (packet.message == GATE_TRACE || packet.message == GATE_COMPACTED_TRACE)
-        keep_trace(members, peer->pid, &packet, file);
+    if (packet.message == GATE_TRACE)
+        keep_trace(members, &packet, file);
     else if (file >= 0)
         close(file);
     if (packet.message == GATE_ASK)

@@ -8,7 +8,6 @@
 #include <sys/types.h>
 
 struct member_trace {
-    pid_t process;
     char *path;
     int file; /* negative if none could be kept */
     dev_t device;

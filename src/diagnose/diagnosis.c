@@ -1,15 +1,21 @@
 #include "diagnose/rules/rules.h"
+#include "trace/schema.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+
+static void raise_to(uint64_t *total, uint64_t value)
+{
+    *total = value > *total ? value : *total;
+}
 
 static void count_launch(struct diagnosis *diagnosis, const struct work_event *work)
 {
     diagnosis->time = work->time;
     if (!work->number)
         return;
-    diagnosis->launches++;
+    raise_to(&diagnosis->launches, work->number);
     diagnosis->recent[work->number % RECENT_LAUNCHES] = *work;
     if (diagnosis->launching_thread && diagnosis->launching_thread != work->thread)
         diagnosis->numbers_may_vary = true;
@@ -34,7 +40,7 @@ static void count_refusal(struct diagnosis *diagnosis, const void *event)
 static void count_sync(struct diagnosis *diagnosis, const void *event)
 {
     const struct sync_event *sync = event;
-    diagnosis->syncs++;
+    raise_to(&diagnosis->syncs, sync->number);
     diagnosis->time = sync->origin.time + sync->duration;
 }
 
@@ -71,58 +77,99 @@ static void note_end(struct diagnosis *diagnosis, const void *event)
     diagnosis->time = end->time;
 }
 
-enum {
-    MOST_RULES_AN_EVENT = 3
-};
-
-static rule *const RULES[EVENT_TYPE_END][MOST_RULES_AN_EVENT] = {
-    [EVENT_WORK] = {count_work, printf_note_launch},
-    [EVENT_REFUSAL] = {count_refusal, rule_launch_rejected, rule_no_kernel_image},
-    [EVENT_PROGRESS] = {note_progress},
-    [EVENT_SYNC] = {count_sync, printf_note_sync},
-    [EVENT_ARGUMENT] = {collect_argument},
-    [EVENT_NODE_RUNNING] = {collect_running_node},
-    [EVENT_ASSERT] = {collect_assert},
-    [EVENT_FAULT] = {rule_kernel_fault},
-    [EVENT_FAULT_SIGN] = {collect_fault_sign},
-    [EVENT_BLIND_SPOT] = {note_remark, note_blind_spot},
-    [EVENT_WAITER] = {collect_waiter},
-    [EVENT_STALL] = {rule_kernel_hang},
-    [EVENT_PRINTF_BUFFER] = {printf_note_buffer},
-    [EVENT_PRINTF_DRAIN] = {rule_printf_overflow},
-    [EVENT_PRINTED] = {printf_note_output},
-    [EVENT_EXIT_WAIT] = {rule_printf_unflushed},
-    [EVENT_NO_DRIVER] = {rule_no_driver},
-    [EVENT_NOT_TRACED] = {rule_not_traced},
-    [EVENT_API_ERROR] = {rule_api_error},
-    [EVENT_ERROR_READ] = {rule_stale_error},
-    [EVENT_CAPTURE_ESCAPE] = {rule_capture_escape},
-    [EVENT_FORKED_USE] = {rule_used_after_fork},
-    [EVENT_LABEL] = {note_label},
-    [EVENT_REMARK] = {note_remark},
-    [EVENT_END] = {note_end},
-    [EVENT_DROPPED] = {restore_totals},
-    [EVENT_PRINTF_POSITION] = {restore_printf_position},
-    [EVENT_FINDING] = {restore_finding},
-    [EVENT_FINDING_LAUNCH] = {restore_finding_launch},
-    [EVENT_FINDING_TEXT] = {restore_finding_text},
-};
-
-static bool only_went_into_a_graph(const struct diagnosis *diagnosis, const struct event *event)
+static void count_dropped(struct diagnosis *diagnosis, const void *event)
 {
-    const struct work_event *work = (const void *)event;
-    return event->type == EVENT_WORK &&
-           (catalog_site(&diagnosis->catalog, work->site)->flags & SITE_CAPTURED);
+    const struct dropped_event *dropped = event;
+    diagnosis->dropped_events = dropped->events;
+    diagnosis->numbers_may_vary = true;
+    raise_to(&diagnosis->launches, dropped->launches);
+    raise_to(&diagnosis->syncs, dropped->syncs);
 }
+
+struct failure *failure_numbered(const struct diagnosis *diagnosis, uint32_t id)
+{
+    return id >= 1 && id <= diagnosis->failures.count ? &diagnosis->failures.items[id - 1] : NULL;
+}
+
+static void count_repeats(struct diagnosis *diagnosis, const struct tally *tally)
+{
+    struct failure *failure = failure_numbered(diagnosis, tally->failure);
+    if (!failure || tally->count <= failure->count)
+        return;
+    if (failure->finding)
+        failure->finding->count += tally->count - failure->count;
+    failure->count = tally->count;
+}
+
+static void note_tally(struct diagnosis *diagnosis, const void *event)
+{
+    count_repeats(diagnosis, &((const struct tally_event *)event)->tally);
+}
+
+enum {
+    MOST_RULES = 2
+};
+
+/* `always` also sees the repeats of a failure. */
+static const struct {
+    rule *rules[MOST_RULES];
+    rule *always;
+} RULES[EVENT_TYPE_END] = {
+    [EVENT_WORK] = {{count_work, printf_note_launch}},
+    [EVENT_REFUSAL] = {{rule_launch_rejected, rule_no_kernel_image}, count_refusal},
+    [EVENT_PROGRESS] = {{note_progress}},
+    [EVENT_SYNC] = {{count_sync, printf_note_sync}},
+    [EVENT_SUSPECTS] = {{begin_suspects}},
+    [EVENT_SUSPECT] = {{collect_suspect}},
+    [EVENT_ARGUMENT] = {{collect_argument}},
+    [EVENT_NODE_RUNNING] = {{collect_running_node}},
+    [EVENT_ASSERT] = {{collect_assert}},
+    [EVENT_FAULT] = {{rule_kernel_fault}},
+    [EVENT_FAULT_SIGN] = {{collect_fault_sign}},
+    [EVENT_BLIND_SPOT] = {{note_remark, note_blind_spot}},
+    [EVENT_WAITER] = {{collect_waiter}},
+    [EVENT_STALL] = {{rule_kernel_hang}, note_stall},
+    [EVENT_HUNG] = {{note_hung}},
+    [EVENT_PRINTF_BUFFER] = {{printf_note_buffer}},
+    [EVENT_PRINTF_DRAIN] = {{rule_printf_overflow}, printf_note_drain},
+    [EVENT_PRINTED] = {{printf_note_output}},
+    [EVENT_PRINTF_TOTALS] = {{printf_note_totals}},
+    [EVENT_EXIT_WAIT] = {{rule_printf_unflushed}},
+    [EVENT_NO_DRIVER] = {{rule_no_driver}},
+    [EVENT_NOT_TRACED] = {{rule_not_traced}},
+    [EVENT_API_ERROR] = {{rule_api_error}},
+    [EVENT_ERROR_READ] = {{rule_stale_error}},
+    [EVENT_CAPTURE_ESCAPE] = {{rule_capture_escape}},
+    [EVENT_FORKED_USE] = {{rule_used_after_fork}},
+    [EVENT_LABEL] = {{note_label}},
+    [EVENT_REMARK] = {{note_remark}},
+    [EVENT_END] = {{note_end}},
+    [EVENT_DROPPED] = {{count_dropped}},
+    [EVENT_TALLY] = {{note_tally}},
+    [EVENT_CHECKPOINT] = {{restore_totals}},
+    [EVENT_FINDING] = {{restore_finding}},
+    [EVENT_FINDING_LAUNCH] = {{restore_finding_launch}},
+    [EVENT_FINDING_TEXT] = {{restore_finding_text}},
+};
 
 bool diagnosis_feed(struct diagnosis *diagnosis, const struct event *event)
 {
     if (!catalog_add(&diagnosis->catalog, event))
         return false;
-    if (!only_went_into_a_graph(diagnosis, event))
-        queues_feed(&diagnosis->queues, event, diagnosis->label);
-    for (int i = 0; i < MOST_RULES_AN_EVENT && RULES[event->type][i]; i++)
-        RULES[event->type][i](diagnosis, event);
+    queues_feed(&diagnosis->queues, &diagnosis->catalog, event, diagnosis->label);
+    if (RULES[event->type].always)
+        RULES[event->type].always(diagnosis, event);
+
+    const struct tally *tally = event_tally(event);
+    if (tally && tally->count > 1) {
+        count_repeats(diagnosis, tally);
+        return true;
+    }
+    diagnosis->latest_failure = (struct failure){.count = 1};
+    for (int i = 0; i < MOST_RULES && RULES[event->type].rules[i]; i++)
+        RULES[event->type].rules[i](diagnosis, event);
+    if (tally && tally->failure == diagnosis->failures.count + 1)
+        ARRAY_APPEND(&diagnosis->failures, diagnosis->latest_failure);
     return true;
 }
 
@@ -169,7 +216,7 @@ struct finding *raise_finding(struct diagnosis *diagnosis, enum finding_kind kin
         ARRAY_APPEND(&diagnosis->findings, *known);
     }
     (*known)->count++;
-    return *known;
+    return diagnosis->latest_failure.finding = *known;
 }
 
 void diagnosis_free(struct diagnosis *diagnosis)
@@ -183,11 +230,13 @@ void diagnosis_free(struct diagnosis *diagnosis)
     ARRAY_FREE(&diagnosis->evidence.running_nodes);
     ARRAY_FREE(&diagnosis->evidence.waiters);
     ARRAY_FREE(&diagnosis->printf.last_sync_sites);
-    map_clear(&diagnosis->printf.buffers);
+    map_clear(&diagnosis->printf.capacities);
     map_clear(&diagnosis->printf.printers);
     map_clear(&diagnosis->causes);
     map_clear(&diagnosis->mistakes);
-    map_clear(&diagnosis->unread_errors);
+    ARRAY_FREE(&diagnosis->failures);
+    for (int i = 0; i < SUSPICIONS; i++)
+        ARRAY_FREE(&diagnosis->evidence.suspects[i].list.work);
     map_clear(&diagnosis->refused_opt_ins);
     queues_free(&diagnosis->queues);
     catalog_free(&diagnosis->catalog);

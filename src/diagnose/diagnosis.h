@@ -4,34 +4,34 @@
 
 #include "base/text.h"
 #include "diagnose/finding.h"
+#include "diagnose/queues.h"
 #include "trace/catalog.h"
-#include "trace/queues.h"
-
-/* Sizes are bytes of the device buffer. */
-struct printf_figures {
-    uint64_t written, peak, lost, lines, text_bytes;
-    bool unmeasured;   /* there was output whose sizes are unknown */
-    bool loss_inexact; /* more may have been lost */
-};
-
-void printf_figures_add(struct printf_figures *sum, struct printf_figures more);
-
-struct printf_buffer {
-    uint64_t capacity;
-    uint64_t surely_read, at_most_read; /* bounds on how far the driver has printed */
-};
+#include "trace/printf_figures.h"
 
 struct printf_usage {
-    struct map buffers;  /* context -> struct printf_buffer */
-    struct map printers; /* site -> struct queued_work, its latest launch that no sync covered */
-    uint64_t capacity;   /* the largest; 0 if unknown */
+    struct map capacities; /* context -> bytes */
+    struct map printers;   /* site -> struct queued_work, its latest launch that no sync covered */
+    uint64_t capacity;     /* the largest; 0 if unknown */
     struct printf_figures total, since_sync, at_exit;
     struct printf_figures last_sync;
     ARRAY(uint32_t) last_sync_sites; /* those that could have printed */
 };
 
+struct listed_suspects {
+    struct suspects_event heading; /* zeroed for no list */
+    struct work_list list;
+};
+
+/* A failure, as it was the first time. */
+struct failure {
+    struct finding *finding; /* null if it raised none */
+    uint32_t stack;
+    uint64_t count;
+};
+
 /* What the tracer sends ahead of a fault or stall event. */
 struct evidence {
+    struct listed_suspects suspects[SUSPICIONS];
     ARRAY(struct argument_event) arguments;
     ARRAY(struct node_running_event) running_nodes;
     ARRAY(struct origin) waiters;
@@ -52,10 +52,11 @@ struct diagnosis {
     struct evidence evidence;
 
     ARRAY(struct finding *) findings;
-    struct map causes;          /* cause -> struct finding * */
-    struct map mistakes;        /* a cause without its label -> a number from 1 */
-    struct map unread_errors;   /* thread -> struct unread_error */
-    struct map refused_opt_ins; /* kernel -> struct api_error_event */
+    struct map causes;   /* cause -> struct finding * */
+    struct map mistakes; /* a cause without its label -> a number from 1 */
+    ARRAY(struct failure) failures;
+    struct failure latest_failure; /* which the rules fill in */
+    struct map refused_opt_ins;    /* kernel -> struct api_error_event */
     ARRAY(struct text_event) labels;
     ARRAY(uint32_t) remarks; /* strings */
     uint32_t blind_spot;     /* string: the first reason why calls may be missing */

@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-/* These numbers are stored in traces that reached their size limit. */
+/* These numbers are stored in format 1 traces that reached their size limit. */
 enum finding_kind {
     FINDING_LAUNCH_REJECTED,
     FINDING_NO_KERNEL_IMAGE,
@@ -53,9 +53,16 @@ struct suspect {
     ARRAY(struct argument) arguments;
 };
 
+/* For the notes that code must tell apart. */
+enum note_kind {
+    NOTE_OTHER,
+    NOTE_WHETHER_READ, /* says that the program read the error, or never did */
+};
+
 struct note {
     char *message;
     uint32_t stack;
+    enum note_kind kind;
 };
 
 struct finding {

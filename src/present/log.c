@@ -28,11 +28,13 @@ static bool site_passes_filter(const struct view *view, const struct site *site)
 {
     if (!view->options->kernel)
         return true;
-    if (site->kind == WORK_GRAPH)
-        FOR_EACH (node, &catalog_graph(view->catalog, site->kernel)->nodes)
-            if (launches_chosen_kernel(view, catalog_site(view->catalog, node->site)))
-                return true;
-    return launches_chosen_kernel(view, site);
+    struct graph_nodes nodes =
+        catalog_graph_nodes(view->catalog, site->kind == WORK_GRAPH ? site->kernel : 0);
+    bool passes = launches_chosen_kernel(view, site);
+    FOR_EACH (node, &nodes.list)
+        passes = passes || launches_chosen_kernel(view, catalog_site(view->catalog, node->site));
+    ARRAY_FREE(&nodes.list);
+    return passes;
 }
 
 const struct work_event *work_in(const struct event *event)
@@ -145,7 +147,7 @@ static bool is_distinct(struct event_log *log, const struct view *view, const st
     struct text line = {0};
     if (work) {
         const struct site *site = catalog_site(view->catalog, work->site);
-        struct work_event same = {.head = *event, .site = work->site};
+        struct work_event same = {.head.type = event->type, .site = work->site};
         if (site->kind == WORK_LAUNCH) {
             same.grid = work->grid;
             same.shared_bytes = work->shared_bytes;

@@ -147,9 +147,9 @@ void gate_tell(enum gate_message message)
     send_to_gates(&(struct gate_packet){message}, message == GATE_KILL_JOB);
 }
 
-void gate_hand_over(enum gate_message message, const char *trace)
+void gate_hand_over(const char *trace)
 {
-    struct gate_packet packet = {message};
+    struct gate_packet packet = {GATE_TRACE};
     snprintf(packet.path, sizeof packet.path, "%s", trace);
     has_handed_over = send_to_gates(&packet, false);
 }

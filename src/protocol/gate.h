@@ -19,7 +19,7 @@ bool gate_exists(void);
 
 /* These reach gates on this host. */
 void gate_tell(enum gate_message message);
-void gate_hand_over(enum gate_message message, const char *trace);
+void gate_hand_over(const char *trace);
 
 /* For a finding that fails the run. It sends a signal if the trace could not be handed over. */
 void gate_note_failure(void);

@@ -30,7 +30,6 @@ enum gate_message {
     GATE_ASK,     /* the answer is the run's variables, as strings that each end in a zero byte */
     GATE_TRACE, /* comes with the trace's descriptor, so that the gate can read it whatever happens
                  */
-    GATE_COMPACTED_TRACE, /* likewise, in the place of the one with the same name */
 };
 
 struct gate_packet {

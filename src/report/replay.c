@@ -1,11 +1,12 @@
 /* Reading traces into a report. */
 #include "report/report.h"
 
+#include "present/analyst.h"
 #include "trace/reader.h"
+#include "trace/schema.h"
 
 #include <errno.h>
 #include <fts.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -40,26 +41,31 @@ void report_begin(struct report *report)
         report->writer->begin(report);
 }
 
-static void attach_history(struct process *process, const struct event_log *log)
+struct replay {
+    struct analyst analyst; /* first, so that its callbacks can find the rest */
+    struct report *report;
+    struct process *process;
+};
+
+static void attach_history(struct analyst *analyst, size_t index)
 {
-    while (process->replayed.count < process->diagnosis.findings.count) {
-        struct text history = {0};
-        log_history(log, &process->view, &history);
-        ARRAY_APPEND(&process->replayed, (struct replayed_finding){.history = text_take(&history)});
-    }
+    (void)index;
+    struct text history = {0};
+    log_history(&analyst->log, analyst->view, &history);
+    ARRAY_APPEND(&((struct replay *)analyst)->process->replayed,
+                 (struct replayed_finding){.history = text_take(&history)});
 }
 
-static void replay_event(struct report *report, struct process *process, struct event_log *log,
-                         const struct event *event)
+static void print_line(struct analyst *analyst, const char *line)
 {
-    struct text line = {0};
-    log_feed(log, &process->view, &process->diagnosis, event, &line);
-    if (line.bytes) {
-        if (report->writer == &TEXT_WRITER && !report->closes_a_run)
-            fputs(line.bytes, report->out);
-        text_free(&line);
-    }
-    attach_history(process, log);
+    const struct report *report = ((struct replay *)analyst)->report;
+    if (report->writer == &TEXT_WRITER && !report->closes_a_run)
+        fputs(line, report->out);
+}
+
+static void pass_to_format(struct report *report, struct process *process,
+                           const struct event *event)
+{
     if (event->type == EVENT_SHOWN)
         ARRAY_APPEND(&process->shown, *(const struct shown_event *)event);
     tables_feed(&process->tables, &process->view, &process->diagnosis, event);
@@ -75,61 +81,60 @@ static void blame_file(struct diagnosis *diagnosis, const char *name, const char
 }
 
 /* A finding's frames are stored after the events that have them. So where events are shown one by
- * one, the definitions are read first. Returns the offset that they cover. */
+ * one, the definitions are read first. Returns the number of events that they cover. */
 static uint64_t read_definitions(const struct report *report, struct trace_reader *reader,
                                  struct catalog *catalog)
 {
     const struct options *options = report->options;
-    bool shows_events = report->writer->event || options->last || options->log != LOG_FINDINGS;
-    if (!shows_events || ftell(reader->file) < 0)
+    if (!report->writer->event && !options->last && options->log == LOG_FINDINGS)
         return 0;
-    for (const struct event *event; (event = trace_reader_next(reader));)
-        if (!catalog_add(catalog, event))
-            break;
-    uint64_t end = reader->offset;
+    uint64_t count = 0;
+    for (const struct event *event;
+         (event = trace_reader_next(reader)) && catalog_add(catalog, event);)
+        count++;
     trace_reader_rewind(reader);
-    return end;
+    return count;
 }
 
 /* Returns false if the process filter rules the trace out. */
-static bool replay_events(struct report *report, struct process *process,
-                          struct trace_reader *reader, struct event_log *log)
+static bool replay_events(struct replay *replay, struct trace_reader *reader)
 {
-    struct diagnosis *diagnosis = &process->diagnosis;
+    struct report *report = replay->report;
+    struct process *process = replay->process;
+    const struct catalog *catalog = &process->diagnosis.catalog;
     struct catalog ahead = {0};
-    uint64_t ahead_end = read_definitions(report, reader, &ahead);
+    uint64_t covered = read_definitions(report, reader, &ahead), count = 0;
     bool wanted = true;
     for (const struct event *event; wanted && (event = trace_reader_next(reader));) {
-        bool has_place = diagnosis->catalog.process.pid || event->type == EVENT_STRING ||
-                         event->type == EVENT_PROCESS;
-        if (!has_place || !diagnosis_feed(diagnosis, event)) {
-            snprintf(reader->problem, sizeof reader->problem, "is damaged at byte %" PRIu64,
-                     reader->offset - event_size(event));
+        process->view.catalog = count++ < covered ? &ahead : catalog;
+        bool has_place = catalog->process.pid || (event_schema(event->type)->classes & CLASS_OPENS);
+        if (!has_place || !analyst_feed(&replay->analyst, event)) {
+            input_is_damaged(&reader->input);
             break;
         }
         wanted = event->type != EVENT_PROCESS || report->shows_every_process ||
-                 process_passes_filter(report->options, &diagnosis->catalog);
-        process->view.catalog = reader->offset <= ahead_end ? &ahead : &diagnosis->catalog;
+                 process_passes_filter(report->options, catalog);
         if (wanted)
-            replay_event(report, process, log, event);
+            pass_to_format(report, process, event);
     }
-    process->view.catalog = &diagnosis->catalog;
+    process->view.catalog = catalog;
     catalog_free(&ahead);
     return wanted;
 }
 
-static void conclude(struct process *process, const struct trace_reader *reader,
-                     const struct event_log *log, const char *name)
+static void conclude(struct replay *replay, const struct trace_input *input, const char *name)
 {
+    struct process *process = replay->process;
     struct diagnosis *diagnosis = &process->diagnosis;
-    process->is_damaged = reader->problem[0];
-    if (reader->problem[0])
-        blame_file(diagnosis, name, reader->problem);
-    else if (reader->header.flags & TRACE_ABANDONED)
+    process->is_damaged = input->problem[0];
+    if (input->problem[0])
+        blame_file(diagnosis, name, input->problem);
+    else if (input->header.flags & TRACE_ABANDONED)
         blame_file(diagnosis, name, "ends early, because its process could not go on tracing");
     else
         diagnosis_finish(diagnosis);
-    attach_history(process, log);
+    analyst_tell_new_findings(&replay->analyst);
+
     FOR_EACH (shown, &process->shown)
         if (shown->finding < process->replayed.count)
             process->replayed.items[shown->finding].shown = *shown;
@@ -140,14 +145,15 @@ static void conclude(struct process *process, const struct trace_reader *reader,
     queues_free(&diagnosis->queues);
 }
 
-static bool replay(struct report *report, struct process *process, struct trace_reader *reader,
-                   const char *name)
+static bool replay_trace(struct report *report, struct process *process,
+                         struct trace_reader *reader, const char *name)
 {
-    struct event_log log = {0};
-    bool wanted = replay_events(report, process, reader, &log);
+    struct replay replay = {
+        {&process->diagnosis, &process->view, print_line, attach_history}, report, process};
+    bool wanted = replay_events(&replay, reader);
     if (wanted)
-        conclude(process, reader, &log, name);
-    log_free(&log);
+        conclude(&replay, &reader->input, name);
+    log_free(&replay.analyst.log);
     return wanted;
 }
 
@@ -157,13 +163,13 @@ void report_add_trace(struct report *report, const char *name, FILE *file)
     struct process *process = alloc_zeroed(sizeof *process);
     start_process(report, process);
     process->index = report->processes.count;
-    bool wanted = !trace_reader_open(&reader, file) || replay(report, process, &reader, name);
+    bool wanted = !trace_reader_open(&reader, file) || replay_trace(report, process, &reader, name);
     if (wanted && process->diagnosis.catalog.process.pid) {
         ARRAY_APPEND(&report->processes, process);
     } else {
         if (wanted)
             blame_file(&report->whole_run.diagnosis, name,
-                       reader.problem[0] ? reader.problem : "holds no events");
+                       reader.input.problem[0] ? reader.input.problem : "holds no events");
         free_process(process);
         free(process);
     }

@@ -225,7 +225,8 @@ static bool has_enough_own_frames(const struct frames *frames)
 static struct frames collect(const struct view *view, uint32_t id, uint32_t kernel,
                              enum frame_search search)
 {
-    const struct stack *stack = catalog_stack(view->catalog, id);
+    struct stack read, *stack = &read;
+    catalog_read_stack(view->catalog, id, stack);
     struct frames frames = {.cut = stack->flags & STACK_CUT,
                             .python_is_waiting = stack->flags & STACK_WAITING_PYTHON};
     size_t native = 0;

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/map.h"
+#include "base/text.h"
 #include "trace/events.h"
 
 #include <stdbool.h>
@@ -11,7 +12,15 @@
 struct stack {
     uint32_t function, flags;
     size_t depth;
-    uint64_t *addresses;
+    uint64_t addresses[MOST_STACK_FRAMES];
+};
+
+/* As in its event. */
+struct stored_stack {
+    uint32_t function, base;
+    uint32_t first; /* of its own addresses, among the catalog's */
+    uint16_t inner, own, outer;
+    uint8_t flags, chain;
 };
 
 struct kernel {
@@ -22,8 +31,12 @@ struct kernel {
 
 struct graph {
     struct graph_event definition;
-    ARRAY(struct graph_node_event) nodes;
-    bool prints; /* one of its kernels does */
+    uint32_t first, count; /* of its own nodes, among the catalog's */
+    bool prints;           /* one of its kernels may */
+};
+
+struct graph_nodes {
+    ARRAY(struct graph_node_event) list; /* by index */
 };
 
 struct stored_frames {
@@ -36,13 +49,16 @@ struct catalog {
     ARRAY(char *) strings;
     ARRAY(uint32_t) command;
     ARRAY(struct module_event) modules;
-    ARRAY(struct stack) stacks;
+    ARRAY(struct stored_stack) stacks;
+    ARRAY(uint64_t) addresses;
     ARRAY(struct kernel) kernels;
     ARRAY(struct context_event) contexts;
     ARRAY(struct stream_event) streams;
     ARRAY(struct site) sites;
     ARRAY(struct graph) graphs;
-    struct map frames; /* address -> struct stored_frames */
+    ARRAY(struct graph_node_event) nodes;
+    struct text string_start; /* the pieces before the next string */
+    struct map frames;        /* address -> struct stored_frames */
 };
 
 /* Keeps the event if it is a definition. Returns false for one whose id is out of turn. */
@@ -58,12 +74,16 @@ void catalog_free(struct catalog *catalog);
 /* Strings last as long as the catalog; the other results until the next catalog_add. */
 const char *catalog_string(const struct catalog *catalog, uint32_t id);
 const struct module_event *catalog_module(const struct catalog *catalog, uint32_t id);
-const struct stack *catalog_stack(const struct catalog *catalog, uint32_t id);
 const struct context_event *catalog_context(const struct catalog *catalog, uint32_t id);
 const struct stream_event *catalog_stream(const struct catalog *catalog, uint32_t id);
 const struct site *catalog_site(const struct catalog *catalog, uint32_t id);
 const struct graph *catalog_graph(const struct catalog *catalog, uint32_t id);
 const struct kernel *catalog_kernel(const struct catalog *catalog, uint32_t id);
+
+void catalog_read_stack(const struct catalog *catalog, uint32_t id, struct stack *stack);
+
+/* The nodes that run, with those from its base. The caller frees the list. */
+struct graph_nodes catalog_graph_nodes(const struct catalog *catalog, uint32_t id);
 
 /* Demangled; empty if unknown. */
 const char *catalog_kernel_name(const struct catalog *catalog, uint32_t id);

@@ -47,27 +47,44 @@ enum event_type {
     EVENT_API_ERROR,
     EVENT_ERROR_READ,
     EVENT_FORKED_USE,
-    EVENT_DROPPED,
+    EVENT_CHECKPOINT, /* these five are only in format 1 */
     EVENT_PRINTF_POSITION,
     EVENT_FINDING,
     EVENT_FINDING_LAUNCH,
     EVENT_FINDING_TEXT,
     EVENT_FAULT_SIGN,
     EVENT_BLIND_SPOT,
+    EVENT_TICKET,
+    EVENT_STRING_PIECE,
+    EVENT_STREAM_END,
+    EVENT_SUSPECTS,
+    EVENT_SUSPECT,
+    EVENT_DROPPED,
+    EVENT_TALLY,
+    EVENT_UNFINISHED,
+    EVENT_QUEUE,
+    EVENT_PRINTF_TOTALS,
+    EVENT_HUNG,
     EVENT_TYPE_END,
+    EVENT_FIRST_SKIPPABLE = 128, /* a reader that does not know such a type goes on without it */
 };
 
 struct event {
-    uint16_t type;
+    uint8_t type;
+    uint8_t gap;    /* in a chunk: its ticket, less the one before */
     uint16_t words; /* the whole event's size, in units of 8 bytes */
 };
 
 enum {
     EVENT_WORD = 8,
-    EVENT_MAX_SIZE = UINT16_MAX * EVENT_WORD
+    EVENT_MAX_SIZE = 4000
 };
 
-#define EVENT_HEAD(event_type, name) .head = {event_type, sizeof(struct name) / EVENT_WORD}
+#define EVENT_HEAD_OF(event_type, bytes)                                                           \
+    {                                                                                              \
+        .type = (event_type), .words = (uint16_t)((bytes) / EVENT_WORD)                            \
+    }
+#define EVENT_HEAD(event_type, name) .head = EVENT_HEAD_OF(event_type, sizeof(struct name))
 #define EVENT_SIZE_IS(name, size)                                                                  \
     _Static_assert(sizeof(struct name) == (size), "a new size needs a new format version")
 
@@ -97,6 +114,22 @@ struct origin {
     uint32_t stack; /* which also names the function called */
 };
 
+/* A failure is written each time it happens, and only the first time is sure to be kept. Its
+ * repeats add to the count of the finding that the first one raised. */
+struct tally {
+    uint32_t failure; /* an id, which the first time defines */
+    uint32_t reserved;
+    uint64_t count; /* so far */
+};
+
+/* The next event's gap counts from this ticket. */
+struct ticket_event {
+    struct event head;
+    uint32_t reserved;
+    uint64_t ticket;
+};
+EVENT_SIZE_IS(ticket_event, 16);
+
 /* ---- Definitions ---- */
 
 enum process_flag {
@@ -116,6 +149,7 @@ struct process_event {
 };
 EVENT_SIZE_IS(process_event, 32);
 
+/* A long string begins in pieces, which have no id. */
 struct string_event {
     struct event head;
     uint32_t id;
@@ -155,14 +189,23 @@ enum stack_flag {
     STACK_WAITING_PYTHON = 2, /* the Python frames are those of a thread that waits for this one */
 };
 
+enum {
+    MOST_STACK_FRAMES = 376,
+    LONGEST_STACK_CHAIN = 32 /* of stacks that are each the base of the next */
+};
+
+/* A stack is the inner addresses of an earlier one, its own, and then the earlier one's outer ones.
+ * Innermost come first: the native ones, then Python's. */
 struct stack_event {
     struct event head;
     uint32_t id;
     uint32_t function; /* string: the CUDA function called */
     uint32_t flags;
-    uint64_t addresses[]; /* innermost first: the native ones, then Python's */
+    uint32_t base;
+    uint16_t inner, outer;
+    uint64_t addresses[];
 };
-EVENT_SIZE_IS(stack_event, 16);
+EVENT_SIZE_IS(stack_event, 24);
 
 /* The source position of an address. With inlining there are several, innermost first. */
 struct frame_event {
@@ -227,6 +270,13 @@ struct stream_event {
 };
 EVENT_SIZE_IS(stream_event, 16);
 
+/* The stream has been destroyed, and its work has finished. */
+struct stream_end_event {
+    struct event head;
+    uint32_t stream;
+};
+EVENT_SIZE_IS(stream_end_event, 8);
+
 enum work_kind {
     WORK_LAUNCH = 1,
     WORK_GRAPH,
@@ -241,6 +291,12 @@ enum work_kind {
 static inline bool work_can_fault(uint32_t kind)
 {
     return kind != WORK_HOST_FUNCTION && kind != WORK_WAIT;
+}
+
+/* For another context, process or API. */
+static inline bool work_may_wait_outside(uint32_t kind)
+{
+    return kind == WORK_OPERATION || kind == WORK_WAIT;
 }
 
 enum site_flag {
@@ -307,8 +363,9 @@ struct refusal_event {
     uint32_t binary;       /* the module that holds a kernel without an image */
     uint32_t readable;     /* cudaGetLastError will return this error */
     uint32_t reserved;
+    struct tally tally;
 };
-EVENT_SIZE_IS(refusal_event, 136);
+EVENT_SIZE_IS(refusal_event, 152);
 
 /* Both values are sequence numbers. */
 struct progress_event {
@@ -337,8 +394,9 @@ struct sync_event {
     uint64_t launches; /* those it waited for that no earlier sync did */
     uint32_t context;
     uint32_t stream; /* 0 for a whole context */
+    uint64_t number;
 };
-EVENT_SIZE_IS(sync_event, 48);
+EVENT_SIZE_IS(sync_event, 56);
 
 enum noticed_by {
     NOTICED_BY_CALL = 1,
@@ -351,7 +409,38 @@ enum noticed_by {
     NOTICED_BY_HANG_CHECK,
 };
 
-/* A context died. Progress events with every stream's last marker come just before. */
+enum suspicion {
+    SUSPECTED_OF_FAULT,
+    SUSPECTED_OF_HANG,
+    SUSPECTED_OF_PRINTING,
+    SUSPICIONS
+};
+
+enum suspects_flag {
+    SUSPECTS_FOLDED = 1,           /* older repeats of a site are left out */
+    SUSPECTS_NUMBERS_MAY_VARY = 2, /* another run could number the launches otherwise */
+};
+
+/* Begins the list of work that the next fault, stall or printf warning is about. The list repeats
+ * the work's events, which the size limit may drop. */
+struct suspects_event {
+    struct event head;
+    uint32_t suspicion;
+    uint32_t count;
+    uint32_t flags;
+};
+EVENT_SIZE_IS(suspects_event, 16);
+
+struct suspect_event {
+    struct event head;
+    uint32_t suspicion;
+    uint32_t label; /* string */
+    uint32_t reserved;
+    struct work_event work;
+};
+EVENT_SIZE_IS(suspect_event, 80);
+
+/* A context died. Its suspects and their arguments come before. */
 struct fault_event {
     struct event head;
     int32_t error;
@@ -386,8 +475,9 @@ struct stall_event {
     uint32_t context;
     uint64_t time;
     uint64_t duration;
+    struct tally tally;
 };
-EVENT_SIZE_IS(stall_event, 24);
+EVENT_SIZE_IS(stall_event, 40);
 
 /* ---- Graphs ---- */
 
@@ -397,31 +487,32 @@ enum graph_markers {
     GRAPH_REFUSED_MARKERS
 };
 
-/* An executable graph, as instantiated or updated. Its nodes follow. */
+/* An executable graph, as instantiated or updated. Its nodes follow, or with a base, those that
+ * differ from the base's. */
 struct graph_event {
     struct event head;
     uint32_t id;
     uint32_t number; /* stays the same across updates */
     uint32_t stack;
     uint32_t markers;
-    uint32_t reserved;
+    uint32_t base;
 };
 EVENT_SIZE_IS(graph_event, 24);
 
 struct graph_node_event {
     struct event head;
     uint32_t graph;
-    uint32_t site;
+    uint32_t site; /* 0 for a node that no longer runs */
     struct dim grid;
     uint32_t shared_bytes;
-    uint32_t reserved;
+    uint32_t index; /* in the graph */
 };
 EVENT_SIZE_IS(graph_node_event, 32);
 
 /* By the markers inside a graph, this node could have been running at the coming fault. */
 struct node_running_event {
     struct event head;
-    uint32_t node; /* from 0, among the graph's node events */
+    uint32_t node; /* its index */
     uint64_t sequence;
 };
 EVENT_SIZE_IS(node_running_event, 16);
@@ -431,8 +522,9 @@ struct capture_escape_event {
     struct event head;
     uint32_t capture_stack;
     struct work_event launch;
+    struct tally tally;
 };
-EVENT_SIZE_IS(capture_escape_event, 72);
+EVENT_SIZE_IS(capture_escape_event, 88);
 
 /* ---- Device printf ---- */
 
@@ -450,9 +542,12 @@ struct printf_drain_event {
     uint64_t time;
     int64_t written_before, written_after;
     uint32_t ambiguous; /* several buffers had output, and the driver may have printed another */
-    uint32_t reserved;
+    uint32_t loss_is_inexact;
+    uint64_t capacity, written, peak, lost;
+    uint64_t needed;    /* the capacity that would have lost nothing */
+    struct tally tally; /* zeroed if nothing was lost */
 };
-EVENT_SIZE_IS(printf_drain_event, 40);
+EVENT_SIZE_IS(printf_drain_event, 96);
 
 /* What the driver printed in one drain. It follows the drain events, if there are any. */
 struct printed_event {
@@ -527,8 +622,9 @@ struct api_error_event {
     uint32_t readable; /* cudaGetLastError will return this error */
     uint64_t amount;   /* bytes, or the value being set */
     struct pointer_facts destination, source;
+    struct tally tally;
 };
-EVENT_SIZE_IS(api_error_event, 136);
+EVENT_SIZE_IS(api_error_event, 152);
 
 /* cudaGetLastError or cudaPeekAtLastError returned an error. */
 struct error_read_event {
@@ -536,9 +632,10 @@ struct error_read_event {
     int32_t error;
     struct origin origin;
     uint32_t later_stack; /* the last launch or copy that succeeded after the failed call */
-    uint32_t reserved;
+    uint32_t failure;     /* whose error this is; 0 if unknown */
+    struct tally tally;
 };
-EVENT_SIZE_IS(error_read_event, 32);
+EVENT_SIZE_IS(error_read_event, 48);
 
 struct forked_use_event {
     struct event head;
@@ -546,8 +643,9 @@ struct forked_use_event {
     struct origin origin;
     uint32_t parent_pid;
     uint32_t parent_stack; /* where the parent initialised CUDA */
+    struct tally tally;
 };
-EVENT_SIZE_IS(forked_use_event, 32);
+EVENT_SIZE_IS(forked_use_event, 48);
 
 /* ---- The process and the tracer ---- */
 
@@ -608,73 +706,56 @@ struct shown_event {
 };
 EVENT_SIZE_IS(shown_event, 32);
 
-/* ---- At the size limit, these stand for the events that were dropped ---- */
+/* ---- The size limit ---- */
 
-enum dropped_flag {
-    DROPPED_PRINTF_UNMEASURED = 1,
-    DROPPED_PRINTF_LOSS_INEXACT = 2,
-    DROPPED_FAULT = 4,
-    DROPPED_STALL = 8,
-};
-
-/* The totals so far, which replace those of the events before it. */
+/* A reader gives this in the place of the events that were dropped. The totals include them. */
 struct dropped_event {
     struct event head;
-    uint32_t flags;
-    uint64_t time;
-    uint64_t events, launches, syncs;
-    uint64_t printf_written, printf_peak, printf_lost, printed_lines, printed_bytes;
-};
-EVENT_SIZE_IS(dropped_event, 80);
-
-/* Bounds on how far the driver has printed a context's buffer. */
-struct printf_position_event {
-    struct event head;
-    uint32_t context;
-    uint64_t surely_read, at_most_read;
-};
-EVENT_SIZE_IS(printf_position_event, 24);
-
-enum finding_flag {
-    FINDING_IS_ERROR = 1,
-    FINDING_REPEATABLE = 2,
-    FINDING_READABLE = 4
-};
-
-/* A finding so far. Its launches and texts follow. */
-struct finding_event {
-    struct event head;
-    uint32_t kind;
-    uint64_t time, count;
-    int32_t error;
-    uint32_t flags;
-    uint32_t label; /* string */
     uint32_t reserved;
+    uint64_t events, launches, syncs;
 };
-EVENT_SIZE_IS(finding_event, 40);
+EVENT_SIZE_IS(dropped_event, 32);
 
-struct finding_launch_event {
+/* The rest say again what still matters of older events, before those can be dropped. */
+
+struct tally_event {
+    struct event head;
+    uint32_t reserved;
+    struct tally tally;
+};
+EVENT_SIZE_IS(tally_event, 24);
+
+struct unfinished_event {
     struct event head;
     uint32_t label; /* string */
     struct work_event work;
 };
-EVENT_SIZE_IS(finding_launch_event, 72);
+EVENT_SIZE_IS(unfinished_event, 72);
 
-enum finding_part {
-    PART_CAUSE = 1,
-    PART_MESSAGE,
-    PART_HELP,
-    PART_NOTICED,
-    PART_NOTE,
-    PART_ARGUMENT_TYPE, /* of the latest launch; its value follows */
-    PART_ARGUMENT_VALUE,
-};
-
-struct finding_text_event {
+/* The stream's last `count` unfinished events are all the work that it has not finished. */
+struct queue_event {
     struct event head;
-    uint32_t part;
-    uint32_t stack;
-    uint32_t reserved;
-    char text[]; /* ends in at least one zero byte */
+    uint32_t stream;
+    uint64_t count;
+    uint64_t marker, finished, folded_through;
 };
-EVENT_SIZE_IS(finding_text_event, 16);
+EVENT_SIZE_IS(queue_event, 40);
+
+enum printf_flag {
+    PRINTF_UNMEASURED = 1,
+    PRINTF_LOSS_INEXACT = 2,
+};
+
+struct printf_totals_event {
+    struct event head;
+    uint32_t flags;
+    uint64_t written, peak, lost, lines, text_bytes;
+};
+EVENT_SIZE_IS(printf_totals_event, 48);
+
+struct hung_event {
+    struct event head;
+    uint32_t reserved;
+    uint64_t through; /* the last work before a stall, if nothing has finished since; else 0 */
+};
+EVENT_SIZE_IS(hung_event, 16);

@@ -1,118 +1,88 @@
 #include "trace/reader.h"
 
-#include "base/alloc.h"
-#include "trace/schema.h"
+#include "trace/chunk_reader.h"
+#include "trace/format1.h"
 
 #include <errno.h>
-#include <inttypes.h>
-#include <stdarg.h>
-#include <stdlib.h>
 #include <string.h>
 
-enum {
-    BUFFER_SIZE = EVENT_MAX_SIZE + EVENT_WORD
-};
-
-__attribute__((format(printf, 2, 3))) static void stop(struct trace_reader *reader,
-                                                       const char *format, ...)
+static void read_header(struct trace_input *input)
 {
-    if (reader->problem[0])
-        return;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(reader->problem, sizeof reader->problem, format, arguments);
-    va_end(arguments);
+    struct trace_header *header = &input->header;
+    size_t size = input_read(input, header, sizeof *header);
+    if (size == 0)
+        input_stop(input, "is empty");
+    else if (memcmp(header, TRACE_MAGIC,
+                    size < sizeof header->magic ? size : sizeof header->magic) != 0)
+        input_stop(input, "is not a launchtrace trace");
+    else if (size < sizeof *header)
+        input_stop(input, "is cut short inside its header");
+    else if (header->version == 0)
+        input_stop(input, "has a damaged header");
+    else if (header->version > TRACE_VERSION)
+        input_stop(input,
+                   "has format version %u, and this launchtrace reads up to %d: use a newer one",
+                   header->version, TRACE_VERSION);
 }
 
-static bool have(struct trace_reader *reader, size_t size)
+/* Chunks are not read in the order in which they lie. */
+static void copy_pipe(struct trace_input *input)
 {
-    size_t left = reader->filled - reader->next;
-    if (left >= size)
-        return true;
-    memmove(reader->buffer, reader->buffer + reader->next, left);
-    reader->next = 0;
-    reader->filled = left + fread(reader->buffer + left, 1, BUFFER_SIZE - left, reader->file);
-    if (ferror(reader->file))
-        stop(reader, "cannot be read: %s", strerror(errno));
-    return reader->filled >= size;
-}
-
-static const void *take(struct trace_reader *reader, size_t size)
-{
-    const void *bytes = reader->buffer + reader->next;
-    reader->next += size;
-    reader->offset += size;
-    return bytes;
+    FILE *copy = tmpfile();
+    char bytes[BUFSIZ];
+    bool is_whole = copy && fwrite(&input->header, sizeof input->header, 1, copy);
+    for (size_t size; is_whole && (size = input_read(input, bytes, sizeof bytes));)
+        is_whole = fwrite(bytes, size, 1, copy);
+    if (!is_whole || fflush(copy) != 0)
+        input_stop(input, "cannot be copied to a temporary file: %s", strerror(errno));
+    if (copy) {
+        fclose(input->file);
+        input->file = copy;
+    }
 }
 
 bool trace_reader_open(struct trace_reader *reader, FILE *file)
 {
-    *reader = (struct trace_reader){.file = file, .buffer = alloc_resized(NULL, BUFFER_SIZE)};
-    struct trace_header *header = &reader->header;
-    bool whole = have(reader, sizeof *header);
-    size_t compared = reader->filled < sizeof header->magic ? reader->filled : sizeof header->magic;
-    if (reader->filled == 0)
-        stop(reader, "is empty");
-    else if (memcmp(reader->buffer, TRACE_MAGIC, compared) != 0)
-        stop(reader, "is not a launchtrace trace");
-    else if (!whole)
-        stop(reader, "is cut short inside its header");
-    if (reader->problem[0])
-        return false;
-
-    memcpy(header, take(reader, sizeof *header), sizeof *header);
-    if (header->version == 0)
-        stop(reader, "has a damaged header");
-    else if (header->version > TRACE_VERSION)
-        stop(reader, "has format version %u, and this launchtrace reads up to %d: use a newer one",
-             header->version, TRACE_VERSION);
-    return !reader->problem[0];
-}
-
-/* A process that died leaves zeros, after at most one event without its head. One that ran its
- * exit handlers wrote an end event first, so without one its trace has lost a piece. */
-static const struct event *end_at_zeros(struct trace_reader *reader)
-{
-    if ((reader->header.flags & TRACE_CLOSED) && !reader->saw_end)
-        stop(reader, "is damaged at byte %" PRIu64, reader->offset);
-    return NULL;
+    *reader = (struct trace_reader){.input.file = file};
+    read_header(&reader->input);
+    if (!reader->input.problem[0] && ftello(file) < 0)
+        copy_pipe(&reader->input);
+    return !reader->input.problem[0];
 }
 
 const struct event *trace_reader_next(struct trace_reader *reader)
 {
-    if (reader->problem[0])
+    struct trace_input *input = &reader->input;
+    if (input->problem[0])
         return NULL;
-    if (have(reader, sizeof(struct event))) {
-        struct event head;
-        memcpy(&head, reader->buffer + reader->next, sizeof head);
-        reader->saw_end |= head.type == EVENT_END;
-        if (head.type == 0 && head.words == 0)
-            return end_at_zeros(reader);
-        if (have(reader, event_size(&head))) {
-            if (event_is_well_formed((const struct event *)(reader->buffer + reader->next)))
-                return take(reader, event_size(&head));
-            stop(reader, "is damaged at byte %" PRIu64, reader->offset);
-        }
+    if (input->header.version == 1) {
+        reader->format1 = reader->format1 ? reader->format1 : format1_open();
+        return format1_next(reader->format1, input);
     }
-    if (reader->next < reader->filled ||
-        ((reader->header.flags & TRACE_CLOSED) && !reader->saw_end))
-        stop(reader, "is cut short at byte %" PRIu64, reader->offset);
-    return NULL;
+    reader->chunks = reader->chunks ? reader->chunks : chunk_reader_open(input);
+    return chunk_reader_next(reader->chunks, input);
+}
+
+static void stop_reading(struct trace_reader *reader)
+{
+    if (reader->format1)
+        format1_close(reader->format1);
+    if (reader->chunks)
+        chunk_reader_close(reader->chunks);
+    reader->format1 = NULL;
+    reader->chunks = NULL;
 }
 
 void trace_reader_rewind(struct trace_reader *reader)
 {
-    *reader = (struct trace_reader){reader->file, reader->header, reader->buffer,
-                                    .offset = sizeof reader->header};
-    clearerr(reader->file);
-    if (fseek(reader->file, sizeof reader->header, SEEK_SET) != 0)
-        stop(reader, "cannot be read: %s", strerror(errno));
+    stop_reading(reader);
+    reader->input.problem[0] = '\0';
+    clearerr(reader->input.file);
 }
 
 void trace_reader_close(struct trace_reader *reader)
 {
-    fclose(reader->file);
-    free(reader->buffer);
-    reader->file = NULL;
-    reader->buffer = NULL;
+    stop_reading(reader);
+    fclose(reader->input.file);
+    reader->input.file = NULL;
 }

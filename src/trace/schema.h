@@ -25,9 +25,20 @@ struct field {
     size_t offset;
 };
 
+enum event_class {
+    CLASS_KEPT = 1,      /* the size limit never drops it */
+    CLASS_URGENT = 2,    /* it may show something, so its thread catches the analyst up */
+    CLASS_AFTER_END = 4, /* it may follow the end event */
+    CLASS_ENDS_IN_TEXT = 8,
+    CLASS_OPENS = 16,    /* it may come before the process event */
+    CLASS_FAILURE = 32,  /* it ends in a tally, and its first time is kept and urgent */
+    CLASS_FORMAT_1 = 64, /* no later format has it */
+};
+
 struct event_schema {
     const char *name;
     size_t size;
+    unsigned classes;
     /* Ends with a null name. Null for definitions, which appear in the events that use them. */
     const struct field *fields;
 };
@@ -37,3 +48,6 @@ const struct event_schema *event_schema(unsigned type);
 
 /* Whether the event is large enough for its type, and its text ends inside it. */
 bool event_is_well_formed(const struct event *event);
+
+/* Null unless the event is of CLASS_FAILURE. */
+const struct tally *event_tally(const struct event *event);

@@ -1,22 +1,14 @@
 #include "trace/writer.h"
 
-#include "base/alloc.h"
+#include "trace/tickets.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/* Small at first, since most processes write little and a killed one keeps its reserve. */
-enum {
-    SMALLEST_WINDOW = 64 << 10,
-    LARGEST_WINDOW = 1 << 20
-};
 
 static int reopen(const struct trace_writer *writer, int *file)
 {
@@ -45,142 +37,154 @@ static int reserve(int file, uint64_t offset, uint64_t size)
     return error;
 }
 
-static void *map_privately_from_children(int file, uint64_t offset, uint64_t size)
+static size_t into_page(uint64_t offset)
 {
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, (off_t)offset);
+    return offset % (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+static void *map_part(int file, uint64_t offset, size_t size)
+{
+    size_t lead = into_page(offset);
+    char *memory =
+        mmap(NULL, lead + size, PROT_READ | PROT_WRITE, MAP_SHARED, file, (off_t)(offset - lead));
     if (memory == MAP_FAILED)
         return NULL;
-    madvise(memory, size, MADV_DONTFORK);
-    return memory;
-}
-
-static int move_window(struct trace_writer *writer, int file, size_t needed)
-{
-    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
-    uint64_t offset = writer->size / page * page;
-    uint64_t size = offset / 8 < LARGEST_WINDOW ? offset / 8 : LARGEST_WINDOW;
-    size = (SMALLEST_WINDOW + size + needed + page) / page * page;
-    if (size > writer->limit - offset)
-        size = writer->limit - offset;
-    int error = reserve(file, offset, size);
-    if (error)
-        return error;
-    char *window = map_privately_from_children(file, offset, size);
-    if (!window)
-        return errno;
+    madvise(memory, lead + size, MADV_DONTFORK);
 #ifdef MADV_POPULATE_WRITE
     /* One call is much cheaper than a page fault for every 64 launches. */
-    if (offset)
-        madvise(window, size, MADV_POPULATE_WRITE);
+    madvise(memory, lead + size, MADV_POPULATE_WRITE);
 #endif
-    if (writer->window)
-        munmap(writer->window, writer->window_size);
-    writer->window = window;
-    writer->window_offset = offset;
-    writer->window_size = size;
-    return 0;
-}
-
-static void release(struct trace_writer *writer)
-{
-    if (writer->window)
-        munmap(writer->window, writer->window_size);
-    if (writer->header)
-        munmap(writer->header, sizeof *writer->header);
-    free(writer->path);
-    *writer = (struct trace_writer){0};
+    return memory + lead;
 }
 
 static int start_file(struct trace_writer *writer, int file)
 {
     struct stat status;
-    if (fstat(file, &status) != 0)
+    int error = fstat(file, &status) ? errno : reserve(file, 0, sizeof *writer->header);
+    if (error)
+        return error;
+    writer->header = map_part(file, 0, sizeof *writer->header);
+    if (!writer->header)
         return errno;
     writer->device = status.st_dev;
     writer->inode = status.st_ino;
-    int error = move_window(writer, file, 0);
-    if (error)
-        return error;
-    writer->header = map_privately_from_children(file, 0, sizeof *writer->header);
-    if (!writer->header)
-        return errno;
-    writer->header->version = TRACE_VERSION;
-    memcpy(writer->header->magic, TRACE_MAGIC, sizeof writer->header->magic);
-    writer->size = sizeof *writer->header;
+    writer->header->end = sizeof *writer->header;
+    writer->header->trace.version = TRACE_VERSION;
+    memcpy(writer->header->trace.magic, TRACE_MAGIC, sizeof writer->header->trace.magic);
     return 0;
 }
 
 int trace_writer_open(struct trace_writer *writer, const char *path, uint64_t limit)
 {
-    *writer = (struct trace_writer){.path = alloc_string(path), .limit = limit};
+    *writer = (struct trace_writer){.limit = limit};
     int file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    int error = file < 0 ? errno : start_file(writer, file);
-    if (file >= 0)
-        close(file);
-    if (error)
-        release(writer);
+    if (file < 0)
+        return errno;
+    int error = start_file(writer, file);
+    close(file);
+    if (!error)
+        writer->path = alloc_string(path);
     return error;
 }
 
-static int make_room(struct trace_writer *writer, size_t size)
+/* The process may die between any two stores, so their order matters. */
+#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_SEQ_CST)
+
+static int start_chunk(struct chunk *chunk, int file)
 {
-    if (writer->size + size <= writer->window_offset + writer->window_size)
-        return 0;
-    if (writer->size + size > writer->limit)
+    chunk->header = map_part(file, chunk->offset, chunk->size);
+    if (!chunk->header)
+        return errno;
+    chunk->used = sizeof *chunk->header;
+    STORE(chunk->header->used, chunk->used);
+    STORE(chunk->header->size, chunk->size);
+    STORE(chunk->header->flags, chunk->is_kept ? CHUNK_KEPT : 0);
+    return 0;
+}
+
+static int grow(struct trace_writer *writer, struct chunk *chunk, int file)
+{
+    chunk->offset = writer->header->end;
+    int error = reserve(file, chunk->offset, chunk->size);
+    error = error ? error : start_chunk(chunk, file);
+    if (!error)
+        STORE(writer->header->end, chunk->offset + chunk->size);
+    return error;
+}
+
+static void raise_to(uint64_t *place, uint64_t value)
+{
+    if (value > *place)
+        STORE(*place, value);
+}
+
+static int reuse(struct trace_writer *writer, struct chunk *chunk, int file)
+{
+    if (writer->ring_bytes < writer->limit / 4)
         return EOVERFLOW;
+    struct chunk oldest = writer->ring.items[writer->oldest++];
+    writer->ring_bytes -= oldest.size;
+    if (writer->oldest > writer->ring.count / 2) {
+        writer->ring.count -= writer->oldest;
+        memmove(writer->ring.items, writer->ring.items + writer->oldest,
+                writer->ring.count * sizeof oldest);
+        writer->oldest = 0;
+    }
+    struct horizon *horizon = &writer->header->horizon;
+    raise_to(&horizon->launches, oldest.end.launches);
+    raise_to(&horizon->syncs, oldest.end.syncs);
+    raise_to(&horizon->ticket, oldest.end.ticket);
+    chunk->offset = oldest.offset;
+    chunk->size = oldest.size;
+    return start_chunk(chunk, file);
+}
+
+int trace_writer_take(struct trace_writer *writer, struct chunk *chunk, uint32_t size, bool is_kept)
+{
+    *chunk = (struct chunk){.size = size, .is_kept = is_kept};
     int file;
     int error = reopen(writer, &file);
     if (error)
         return error;
-    error = move_window(writer, file, size);
+    error = writer->header->end + size <= writer->limit ? grow(writer, chunk, file)
+                                                        : reuse(writer, chunk, file);
     close(file);
     return error;
 }
 
-int trace_writer_append(struct trace_writer *writer, const struct event *event)
+void trace_writer_give_back(struct trace_writer *writer, struct chunk *chunk)
 {
-    size_t size = event_size(event);
-    int error = make_room(writer, size);
-    if (error)
-        return error;
-    char *place = writer->window + (writer->size - writer->window_offset);
-    memcpy(place + sizeof *event, event + 1, size - sizeof *event);
-
-    /* The head goes last, in one store: until then a reader sees the end of the trace. */
-    uint32_t head;
-    memcpy(&head, event, sizeof head);
-    __atomic_store_n((uint32_t *)place, head, __ATOMIC_RELEASE);
-    writer->size += size;
-    if (event->type == EVENT_END)
-        writer->header->flags |= TRACE_CLOSED;
-    return 0;
+    if (!chunk->header)
+        return;
+    size_t lead = into_page(chunk->offset);
+    munmap((char *)chunk->header - lead, lead + chunk->size);
+    chunk->header = NULL;
+    if (!chunk->is_kept) {
+        ARRAY_APPEND(&writer->ring, *chunk);
+        writer->ring_bytes += chunk->size;
+    }
 }
 
-int trace_writer_close(struct trace_writer *writer)
+bool chunk_append(struct chunk *chunk, uint64_t ticket, const struct event *event)
+{
+    if (!chunk->header || chunk->used + run_room_for(event) > chunk->size)
+        return false;
+    chunk->used +=
+        (uint32_t)run_put((char *)chunk->header + chunk->used, &chunk->end.ticket, ticket, event);
+    __atomic_store_n(&chunk->header->used, chunk->used, __ATOMIC_RELEASE);
+    return true;
+}
+
+void trace_header_mark(struct ring_header *header, uint32_t flag)
+{
+    __atomic_fetch_or(&header->trace.flags, flag, __ATOMIC_SEQ_CST);
+}
+
+int trace_writer_check(const struct trace_writer *writer)
 {
     int file;
     int error = reopen(writer, &file);
-    if (!error) {
-        error = ftruncate(file, (off_t)writer->size) == 0 ? 0 : errno;
+    if (!error)
         close(file);
-    }
-    release(writer);
-    /* Without a descriptor the file merely keeps its reserve. */
     return error == ENOENT || error == ESTALE || error == ELOOP ? error : 0;
-}
-
-void trace_writer_abandon(struct trace_writer *writer)
-{
-    writer->header->flags |= TRACE_ABANDONED;
-    trace_writer_close(writer);
-}
-
-int trace_writer_rename(struct trace_writer *writer, const char *path)
-{
-    if (rename(writer->path, path) != 0)
-        return errno;
-    char *own_path = alloc_string(path);
-    free(writer->path);
-    writer->path = own_path;
-    return 0;
 }

@@ -1,34 +1,48 @@
-/* Writes a trace through a shared mapping, so that the file is valid whenever the process dies.
+/* Writes a trace through shared mappings, so that the file is valid whenever the process dies.
  * It holds no descriptor between calls: a program may close any descriptor and reuse its number.
  * Functions that return int give 0 or an errno value. */
 #pragma once
 
+#include "base/array.h"
 #include "trace/events.h"
 #include "trace/file.h"
 
-#include <stddef.h>
 #include <sys/types.h>
 
+/* One thread at a time appends to a chunk, and needs nothing of the writer for that. */
+struct chunk {
+    struct chunk_header *header; /* null for no chunk */
+    uint64_t offset;
+    uint32_t size, used;
+    struct horizon end; /* its holder fills in the totals before giving it back */
+    bool is_kept;
+};
+
 struct trace_writer {
-    char *path; /* null when not open */
+    char *path;
     dev_t device;
     ino_t inode;
-    struct trace_header *header;
-    char *window;
-    uint64_t window_offset, window_size;
-    uint64_t size;  /* of the header and all events */
-    uint64_t limit; /* appending beyond it fails with EOVERFLOW */
+    struct ring_header *header;
+    uint64_t limit;
+    ARRAY(struct chunk) ring; /* full routine chunks, oldest first from `oldest` on */
+    size_t oldest;
+    uint64_t ring_bytes;
 };
 
 /* Fails with EEXIST rather than touch a file or link that is already there. */
 int trace_writer_open(struct trace_writer *writer, const char *path, uint64_t limit);
-int trace_writer_append(struct trace_writer *writer, const struct event *event);
 
-/* Trims the reserved space. It reports a file that was removed or replaced meanwhile. */
-int trace_writer_close(struct trace_writer *writer);
+/* Gives an empty chunk. At the limit it is the oldest routine one, whatever its size. Fails with
+ * EOVERFLOW where that would leave routine events under a quarter of the limit. */
+int trace_writer_take(struct trace_writer *writer, struct chunk *chunk, uint32_t size,
+                      bool is_kept);
+void trace_writer_give_back(struct trace_writer *writer, struct chunk *chunk);
 
-/* Closes the trace with a mark that events are missing. That needs no space or descriptor. */
-void trace_writer_abandon(struct trace_writer *writer);
+/* Returns false if there is no room, or no chunk. */
+bool chunk_append(struct chunk *chunk, uint64_t ticket, const struct event *event);
 
-/* Moves the file to `path`, over whatever is there. */
-int trace_writer_rename(struct trace_writer *writer, const char *path);
+/* Takes enum trace_flag. It needs no space, descriptor or lock. */
+void trace_header_mark(struct ring_header *header, uint32_t flag);
+
+/* Reports a file that has been removed or replaced. */
+int trace_writer_check(const struct trace_writer *writer);

@@ -1,4 +1,4 @@
-/* The tracer's life: loaded, started from inside cuInit, and given the last word at exit. */
+/* The tracer's life: loaded, started from inside cuInit, and ended by the last exit handler. */
 #include "base/paths.h"
 #include "cuda/driver.h"
 #include "protocol/gate.h"
@@ -12,14 +12,15 @@
 #include "tracer/intake/callbacks.h"
 #include "tracer/intake/guest.h"
 #include "tracer/journal/definitions.h"
+#include "tracer/journal/evidence.h"
 #include "tracer/live/live.h"
-#include "tracer/model/contexts.h"
 #include "tracer/model/doubt.h"
-#include "tracer/model/streams.h"
+#include "tracer/model/threads.h"
 #include "tracer/public_api.h"
 #include "tracer/watch/driver_output.h"
 #include "tracer/watch/exit.h"
 #include "tracer/watch/no_driver.h"
+#include "tracer/watch/restating.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -30,7 +31,7 @@ static const struct preload_state *preload; /* null under injection alone */
 static struct text option_problems;
 static enum cuda_progress progress;
 
-/* Needs the subscription lock. */
+NEEDS(subscription_lock)
 static void read_options(void)
 {
     static bool were_read;
@@ -54,29 +55,29 @@ static void read_options(void)
     }
 }
 
-/* Needs the lock. */
+NEEDS(setup_lock)
 static void start_recording(uint32_t flags)
 {
     if (tracer_options.markers == MARKERS_OFF || tracer_options.markers == MARKERS_SPARSE)
         flags |= PROCESS_FEW_MARKERS;
-    recorder_start(flags);
+    record_process(flags);
     if (option_problems.length)
         log_output_add(option_problems.bytes);
-    requests_record_early_label();
+    public_record_early_label();
 }
 
 static void start_tracing(void *unused)
 {
     (void)unused;
-    setup_lock();
+    lock_take(&setup_lock);
     void *library = driver_bind(DRIVER_IF_LOADED);
     const char *help = NULL;
-    subscription_lock_in_callback();
+    lock_take(&subscription_lock);
     read_options();
     char *problem = library ? subscription_start(&TRACER_CALLBACKS, &help)
                             : alloc_string("the driver that loaded the tracer is not libcuda.so.1");
     char *blind_spot = problem ? NULL : subscription_blind_spot();
-    subscription_unlock();
+    lock_release(&subscription_lock);
     bool counts_printf = !problem && driver_output_watch(library);
     char *python_note = python_start();
     if (!problem) {
@@ -84,9 +85,9 @@ static void start_tracing(void *unused)
         unwinder_start();
         fork_remember_initialisation();
         work_start();
+        callbacks_start();
     }
 
-    tracer_lock();
     start_recording(counts_printf ? PROCESS_COUNTS_PRINTF : 0);
     progress = !problem             ? CUDA_FAILED_TO_START
                : has_device_files() ? CUDA_STARTED
@@ -95,13 +96,10 @@ static void start_tracing(void *unused)
         (progress == CUDA_STARTED ? record_not_traced : record_perhaps_not_traced)(problem, help);
     else if (python_note)
         record_text(EVENT_REMARK, python_note);
-    if (blind_spot) {
-        doubt_model();
-        record_text(EVENT_BLIND_SPOT, blind_spot);
-    }
+    if (blind_spot)
+        doubt_model_because(blind_spot);
     tracer_state = problem || tracer_gave_up ? TRACER_STOPPED : TRACER_TRACING;
-    tracer_unlock();
-    setup_unlock();
+    lock_release(&setup_lock);
     free(problem);
     free(python_note);
     free(blind_spot);
@@ -126,24 +124,22 @@ static void record_verdict(struct driver_verdict verdict)
 static void examine(void *argument)
 {
     const struct exit_facts *facts = argument;
-    setup_lock();
-    subscription_lock_in_callback();
+    lock_take(&setup_lock);
+    lock_take(&subscription_lock);
     read_options();
-    subscription_unlock();
+    lock_release(&subscription_lock);
     struct driver_verdict verdict = {0};
-    if (!contexts.all.count)
+    if (!newest_context())
         verdict = examine_driver(facts, callbacks_saw_cuda_start() ? CUDA_STARTED : progress);
-    tracer_lock();
     bool has_verdict = verdict.problem.problem || verdict.ran_untraced || verdict.failed_to_start;
-    bool was_simulated = facts->simulates_cuda && !recorded()->launches;
-    if ((has_verdict || was_simulated) && !recorder_started())
+    bool was_simulated = facts->simulates_cuda && !journal_launches();
+    if ((has_verdict || was_simulated) && !process_is_recorded())
         start_recording(0);
     if (has_verdict)
         record_verdict(verdict);
     if (was_simulated)
         record_text(EVENT_REMARK, SIMULATOR_REMARK);
-    tracer_unlock();
-    setup_unlock();
+    lock_release(&setup_lock);
 }
 
 static void exit_is_near(const struct exit_facts *facts)
@@ -155,16 +151,13 @@ static void exit_is_near(const struct exit_facts *facts)
 
 static void end_trace(void *status)
 {
-    fault_lock();
-    tracer_lock();
+    lock_take(&fault_lock);
     if (tracer_state == TRACER_TRACING)
-        streams_advance();
+        restate_at_end();
     tracer_state = TRACER_STOPPED;
-    if (recorder_started())
-        recorder_finish(*(int *)status);
-    tracer_unlock();
-    fault_unlock();
-    log_output_flush_at_end();
+    if (process_is_recorded())
+        live_finish(*(int *)status);
+    lock_release(&fault_lock);
 }
 
 static int finish(int status)
@@ -173,7 +166,7 @@ static int finish(int status)
     kept = status;
     exit_step(end_trace, &kept);
     bool succeeded = (status & 0xff) == 0;
-    return succeeded && request_finding_count() && tracer_options.error_exitcode
+    return succeeded && public_count_findings() && tracer_options.error_exitcode
                ? (int)tracer_options.error_exitcode
                : status;
 }
@@ -195,10 +188,10 @@ struct cupti_query {
 static void find_cupti_function(void *argument)
 {
     struct cupti_query *query = argument;
-    subscription_lock();
+    lock_take_without_limit(&subscription_lock);
     read_options();
     query->function = guest_function(query->library, query->name, query->is_linked);
-    subscription_unlock();
+    lock_release(&subscription_lock);
 }
 
 static void *cupti_function(const char *library, const char *name, bool is_linked)
@@ -222,22 +215,44 @@ int InitializeInjection(void)
     return 1;
 }
 
+static void after_job(void)
+{
+    restate_if_due();
+    live_serve_thread();
+}
+
+/* A child cannot use its parent's CUDA, and has nothing to do with its trace. Another thread may
+ * have been changing any of this, so it is dropped and not freed. A child never uses the rest. */
+static void in_forked_child(void)
+{
+    if (tracer_state == TRACER_TRACING)
+        tracer_state = TRACER_FORKED;
+    if (tracer_state == TRACER_LOADED && !process_is_recorded())
+        return;
+    journal_forget();
+    definitions_forget();
+    evidence_forget();
+    stacks_forget();
+    threads_forget();
+    live_forget();
+    public_forget();
+}
+
 __attribute__((constructor)) static void link_with_preload(void)
 {
     static const struct tracer_hooks HOOKS = {exit_is_near,      finish,
-                                              request_label,     request_finding_count,
-                                              request_wait,      request_description,
+                                              public_set_label,  public_count_findings,
+                                              public_wait,       public_describe_findings,
                                               cupti_function,    exit_is_abrupt,
                                               guard_before_fork, guard_after_fork};
-    static const struct guard_hooks GUARD = {recorder_give_up, log_output_flush_own,
-                                             fork_let_go_of_parent};
+    static const struct guard_hooks GUARD = {live_give_up, after_job, in_forked_child};
     guard_install(&GUARD);
     preload_link *link = (preload_link *)dlsym(RTLD_DEFAULT, PRELOAD_LINK_SYMBOL);
     dlerror();
     preload = link ? link(&HOOKS) : NULL;
     if (!preload)
         pthread_atfork(guard_before_fork, guard_after_fork, guard_after_fork);
-    requests_adopt_label(preload ? preload->label : NULL);
+    public_adopt_label(preload ? preload->label : NULL);
     if (preload && preload->had_no_stderr)
         log_output_avoid_stderr();
 }

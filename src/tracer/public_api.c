@@ -1,37 +1,44 @@
 #include "tracer/public_api.h"
 
+#include "base/alloc.h"
 #include "tracer/guard/guard.h"
-#include "tracer/intake/callbacks.h"
 #include "tracer/journal/definitions.h"
 #include "tracer/live/live.h"
+#include "tracer/watch/heartbeat.h"
 #include "tracer/watch/own_waits.h"
 
-static char *early_label; /* set before recording starts */
+#include <stdlib.h>
 
-void requests_adopt_label(char *label)
+static struct lock lock = LOCK(RANK_OWNER);
+static char *early_label GUARDED_BY(lock); /* set before recording starts */
+
+UNCHECKED void public_adopt_label(char *label)
 {
     early_label = label;
 }
 
-void requests_record_early_label(void)
+void public_record_early_label(void)
 {
+    lock_take(&lock);
     if (early_label && *early_label)
-        record_text(EVENT_LABEL, early_label);
+        record_label(early_label);
+    lock_release(&lock);
 }
 
-static void apply_label(void *label)
+static void apply_label(void *argument)
 {
-    tracer_lock();
-    if (recorder_started()) {
-        record_text(EVENT_LABEL, label && *(char *)label ? label : NULL);
-    } else {
-        free(early_label);
-        early_label = label ? alloc_string(label) : NULL;
-    }
-    tracer_unlock();
+    const char *label = argument && *(char *)argument ? argument : NULL;
+    lock_take(&lock);
+    free(early_label);
+    early_label = NULL;
+    if (process_is_recorded())
+        record_label(label);
+    else if (label)
+        early_label = alloc_string(label);
+    lock_release(&lock);
 }
 
-void request_label(const char *label)
+void public_set_label(const char *label)
 {
     if (!tracer_gave_up)
         guarded(apply_label, (void *)label);
@@ -45,17 +52,15 @@ struct query {
 static void answer(void *argument)
 {
     struct query *query = argument;
-    tracer_lock();
-    query->text = query->first >= 0 ? live_log_describe(query->first) : NULL;
-    tracer_unlock();
+    query->text = query->first >= 0 ? live_describe(query->first) : NULL;
 }
 
-long request_finding_count(void)
+long public_count_findings(void)
 {
-    return live_log_count() + tracer_gave_up;
+    return live_count() + tracer_gave_up;
 }
 
-char *request_description(long first)
+char *public_describe_findings(long first)
 {
     struct query query = {.first = first};
     if (!tracer_gave_up)
@@ -66,12 +71,19 @@ char *request_description(long first)
 static void wait_job(void *unused)
 {
     (void)unused;
-    callbacks_check_they_come();
-    wait_for_all_contexts(recorder_time() + tracer_options.exit_wait, NOTICED_BY_LAUNCHTRACE_WAIT);
+    heartbeat_check();
+    wait_for_all_contexts(journal_time() + tracer_options.exit_wait, NOTICED_BY_LAUNCHTRACE_WAIT);
+    journal_raise_urgency(URGENCY_NOW);
 }
 
-void request_wait(void)
+void public_wait(void)
 {
     if (tracer_state == TRACER_TRACING)
         guarded(wait_job, NULL);
+}
+
+UNCHECKED void public_forget(void)
+{
+    lock = (struct lock)LOCK(RANK_OWNER);
+    early_label = NULL;
 }

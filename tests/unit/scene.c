@@ -19,7 +19,7 @@ uint32_t scene_string(struct diagnosis *diagnosis, const char *text)
     size_t words = (sizeof(struct string_event) + strlen(text)) / EVENT_WORD + 1;
     struct string_event *event = alloc_zeroed(words * EVENT_WORD);
     uint32_t id = (uint32_t)diagnosis->catalog.strings.count + 1;
-    *event = (struct string_event){{EVENT_STRING, (uint16_t)words}, id};
+    *event = (struct string_event){EVENT_HEAD_OF(EVENT_STRING, words * EVENT_WORD), id};
     memcpy(event->text, text, strlen(text) + 1);
     assert_true(diagnosis_feed(diagnosis, &event->head));
     free(event);

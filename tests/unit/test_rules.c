@@ -96,8 +96,13 @@ static void assert_loss(const int64_t (*drains)[2], size_t count, uint64_t lost,
     struct diagnosis diagnosis;
     scene_open(&diagnosis, 0);
     FEED(&diagnosis, EVENT_PRINTF_BUFFER, printf_buffer_event, 1, 1024);
-    for (size_t i = 0; i < count; i++)
-        FEED(&diagnosis, EVENT_PRINTF_DRAIN, printf_drain_event, 1, 0, drains[i][0], drains[i][1]);
+    struct printf_position position = {.capacity = 1024};
+    for (size_t i = 0; i < count; i++) {
+        struct printf_drain_event drain = {EVENT_HEAD(EVENT_PRINTF_DRAIN, printf_drain_event), 1, 0,
+                                           drains[i][0], drains[i][1]};
+        printf_measure(&position, &drain);
+        assert_true(diagnosis_feed(&diagnosis, &drain.head));
+    }
     assert_int_equal(diagnosis.printf.total.lost, lost);
     assert_int_equal(diagnosis.printf.total.loss_inexact, inexact);
     assert_int_equal(diagnosis.printf.total.written, drains[count - 1][1]);

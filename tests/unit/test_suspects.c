@@ -180,7 +180,10 @@ static void without_markers_memory_is_bounded_and_every_site_stays(void **state)
     for (uint64_t i = 1; i <= 300000; i++)
         FEED(&diagnosis, EVENT_WORK, work_event, .sequence = i, .number = i,
              .site = i == 7 ? rare : common, .stream = 1);
-    assert_true(diagnosis.queues.streams.items[0].work.capacity <= 32768);
+    struct work_list queued =
+        queues_list(&diagnosis.queues, &diagnosis.catalog, 0, WORK_UNFINISHED);
+    assert_true(queued.work.count <= MOST_QUEUED);
+    ARRAY_FREE(&queued.work);
     FEED(&diagnosis, EVENT_FAULT, fault_event, 700, .context = 1);
     const struct finding *finding = diagnosis.findings.items[0];
     assert_int_equal(finding->launches.items[0].work.number, 7);

@@ -1,4 +1,5 @@
 #include "scene.h"
+
 #include "trace/reader.h"
 #include "trace/schema.h"
 #include "trace/writer.h"
@@ -7,61 +8,138 @@
 #include <string.h>
 #include <unistd.h>
 
-static const struct event *random_event(uint64_t *random, uint64_t *buffer)
+enum {
+    LANES = 4, /* the first is kept */
+    LIMIT = 256 << 10,
+    MOST_EVENTS = 40000
+};
+
+struct written {
+    struct trace_writer writer;
+    struct chunk chunks[LANES];
+    uint64_t tickets;
+    bool is_kept[MOST_EVENTS + 1];
+};
+
+/* Its ticket is its time, and it has grown as a later release might have it. */
+static void write_event(struct written *trace, uint32_t lane, uint8_t type, size_t size)
 {
-    unsigned type = 1 + below(random, EVENT_TYPE_END - 1);
-    size_t words = event_schema(type)->size / EVENT_WORD;
-    words +=
-        below(random, 200) ? below(random, 3) : below(random, (uint32_t)(UINT16_MAX - words + 1));
-    for (size_t i = 0; i < words; i++)
-        buffer[i] = below(random, UINT32_MAX);
-    memcpy(buffer, &(struct event){(uint16_t)type, (uint16_t)words}, sizeof(struct event));
-    return (const struct event *)buffer;
+    static uint64_t words[EVENT_MAX_SIZE / EVENT_WORD];
+    struct text_event event = {EVENT_HEAD_OF(type, size), .time = ++trace->tickets};
+    memcpy(words, &event, sizeof event);
+    struct chunk *chunk = &trace->chunks[lane];
+    trace->is_kept[trace->tickets] = lane == 0;
+    if (chunk_append(chunk, trace->tickets, (struct event *)words))
+        return;
+    trace_writer_give_back(&trace->writer, chunk);
+    assert_int_equal(
+        trace_writer_take(&trace->writer, chunk, SMALLEST_CHUNK * (1 + lane % 2), lane == 0), 0);
+    assert_true(chunk_append(chunk, trace->tickets, (struct event *)words));
 }
 
-static void assert_holds(const char *path, uint64_t random, uint32_t count)
+static int open_trace(void **state)
 {
-    static uint64_t buffer[UINT16_MAX];
+    struct written *trace = *state = alloc_zeroed(sizeof *trace);
+    char *path = alloc_format("/tmp/launchtrace-test.%d", getpid());
+    int error = trace_writer_open(&trace->writer, path, LIMIT);
+    free(path);
+    return error;
+}
+
+static int remove_trace(void **state)
+{
+    struct written *trace = *state;
+    unlink(trace->writer.path);
+    free(trace->writer.path);
+    ARRAY_FREE(&trace->writer.ring);
+    free(trace);
+    return 0;
+}
+
+static void assert_read_back(const struct written *trace)
+{
     struct trace_reader reader;
-    assert_true(trace_reader_open(&reader, fopen(path, "rb")));
-    for (uint32_t i = 0; i < count; i++) {
-        const struct event *expected = random_event(&random, buffer),
-                           *read = trace_reader_next(&reader);
-        assert_non_null(read);
-        assert_memory_equal(read, expected, event_size(expected));
+    assert_true(trace_reader_open(&reader, fopen(trace->writer.path, "rb")));
+    uint64_t horizon = trace->writer.header->horizon.ticket, dropped = 0;
+    for (uint64_t ticket = 1; ticket <= trace->tickets; ticket++) {
+        if (trace->is_kept[ticket] || ticket > horizon)
+            assert_int_equal(((const struct text_event *)trace_reader_next(&reader))->time, ticket);
+        else
+            dropped++;
+        if (ticket == horizon) {
+            const struct dropped_event *told = (const void *)trace_reader_next(&reader);
+            assert_int_equal(told->head.type, EVENT_DROPPED);
+            assert_int_equal(told->events, dropped);
+        }
     }
     assert_null(trace_reader_next(&reader));
-    assert_string_equal(reader.problem, "");
+    assert_string_equal(reader.input.problem, "");
     trace_reader_close(&reader);
 }
 
-static void what_is_written_is_read_whether_or_not_it_was_closed(void **state)
+static void kept_events_and_the_latest_others_come_back_in_order(void **state)
+{
+    struct written *trace = *state;
+    uint64_t random = 0x9e3779b97f4a7c15;
+    while (trace->tickets < MOST_EVENTS) {
+        uint32_t lane = below(&random, 300) ? 1 + !below(&random, 3) + !below(&random, 400) : 0;
+        size_t extra = below(&random, 200) ? below(&random, 8)
+                                           : below(&random, EVENT_MAX_SIZE / EVENT_WORD - 1);
+        write_event(trace, lane, EVENT_REMARK, sizeof(struct text_event) + extra * EVENT_WORD);
+        if (!below(&random, 500))
+            assert_read_back(trace);
+    }
+    assert_true(trace->writer.header->horizon.ticket > MOST_EVENTS / 2);
+    assert_true(trace->writer.header->end <= LIMIT);
+}
+
+static void an_unknown_event_is_skipped_only_if_it_says_so(void **state)
+{
+    struct written *trace = *state;
+    const uint8_t types[] = {EVENT_FIRST_SKIPPABLE, EVENT_REMARK, EVENT_FIRST_SKIPPABLE - 1,
+                             EVENT_REMARK};
+    for (size_t i = 0; i < sizeof types; i++)
+        write_event(trace, 1, types[i], sizeof(struct text_event));
+    struct trace_reader reader;
+    assert_true(trace_reader_open(&reader, fopen(trace->writer.path, "rb")));
+    assert_int_equal(((const struct text_event *)trace_reader_next(&reader))->time, 2);
+    assert_null(trace_reader_next(&reader));
+    assert_string_equal(reader.input.problem, "is damaged at byte 128");
+    trace_reader_close(&reader);
+}
+
+static void kept_events_cannot_take_the_whole_ring(void **state)
+{
+    struct written *trace = *state;
+    struct trace_writer second;
+    assert_int_equal(trace_writer_open(&second, trace->writer.path, LIMIT), EEXIST);
+    while (!trace->writer.header->horizon.ticket)
+        write_event(trace, 1, EVENT_REMARK, EVENT_MAX_SIZE);
+    int error;
+    while (!(error = trace_writer_take(&trace->writer, &trace->chunks[0], SMALLEST_CHUNK, true)))
+        trace_writer_give_back(&trace->writer, &trace->chunks[0]);
+    assert_int_equal(error, EOVERFLOW);
+    assert_true(trace->writer.ring_bytes > LIMIT / 5);
+}
+
+static void every_type_has_a_schema_that_fits(void **state)
 {
     (void)state;
-    static uint64_t buffer[UINT16_MAX];
-    char folder[] = "/tmp/launchtrace-test.XXXXXX";
-    assert_non_null(mkdtemp(folder));
-    char *path = alloc_format("%s/a", folder);
-    for (uint64_t seed = 1; seed <= 30; seed++) {
-        struct trace_writer writer, second;
-        uint64_t random = seed * 0x9e3779b97f4a7c15, start = random;
-        uint32_t count = (uint32_t)(seed * seed * 2);
-        assert_int_equal(trace_writer_open(&writer, path, UINT32_MAX), 0);
-        assert_int_equal(trace_writer_open(&second, path, UINT32_MAX), EEXIST);
-        for (uint32_t i = 0; i < count; i++)
-            assert_int_equal(trace_writer_append(&writer, random_event(&random, buffer)), 0);
-        assert_holds(path, start, count);
-        assert_int_equal(trace_writer_close(&writer), 0);
-        assert_holds(path, start, count);
-        unlink(path);
+    for (unsigned type = 1; type < EVENT_TYPE_END; type++) {
+        assert_non_null(event_schema(type));
+        assert_int_equal(event_schema(type)->size % EVENT_WORD, 0);
     }
-    free(path);
-    rmdir(folder);
 }
+
+#define WITH_TRACE(test) cmocka_unit_test_setup_teardown(test, open_trace, remove_trace)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(what_is_written_is_read_whether_or_not_it_was_closed)};
+        WITH_TRACE(kept_events_and_the_latest_others_come_back_in_order),
+        WITH_TRACE(an_unknown_event_is_skipped_only_if_it_says_so),
+        WITH_TRACE(kept_events_cannot_take_the_whole_ring),
+        cmocka_unit_test(every_type_has_a_schema_that_fits),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

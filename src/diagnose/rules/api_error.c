@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-struct failure {
+struct failed_call {
     const struct api_error_event *call;
     const struct context_event *gpu;
     const char *function;
@@ -16,7 +16,7 @@ static bool is_on_host(const struct pointer_facts *pointer)
     return pointer->kind == MEMORY_PAGEABLE || pointer->kind == MEMORY_PINNED;
 }
 
-static bool is_bad_range(struct failure *failure, const char *side,
+static bool is_bad_range(struct failed_call *failure, const char *side,
                          const struct pointer_facts *pointer)
 {
     struct finding *finding = failure->finding;
@@ -42,7 +42,7 @@ static bool is_bad_range(struct failure *failure, const char *side,
     return true;
 }
 
-static bool has_wrong_direction(struct failure *failure)
+static bool has_wrong_direction(struct failed_call *failure)
 {
     static const char *const NAMES[2][2] = {{"DeviceToDevice", "DeviceToHost"},
                                             {"HostToDevice", "HostToHost"}};
@@ -61,7 +61,7 @@ static bool has_wrong_direction(struct failure *failure)
     return true;
 }
 
-static void explain_copy(struct failure *failure)
+static void explain_copy(struct failed_call *failure)
 {
     failure->finding->severity = SEVERITY_ERROR;
     if (!has_wrong_direction(failure) &&
@@ -69,7 +69,7 @@ static void explain_copy(struct failure *failure)
         is_bad_range(failure, "source", &failure->call->source);
 }
 
-static void explain_memset(struct failure *failure)
+static void explain_memset(struct failed_call *failure)
 {
     failure->finding->severity = SEVERITY_ERROR;
     if (failure->call->destination.kind == MEMORY_PAGEABLE)
@@ -78,7 +78,7 @@ static void explain_memset(struct failure *failure)
         is_bad_range(failure, "destination", &failure->call->destination);
 }
 
-static void explain_free(struct failure *failure)
+static void explain_free(struct failed_call *failure)
 {
     const struct pointer_facts *pointer = &failure->call->destination;
     if (pointer->freed_stack) {
@@ -100,7 +100,7 @@ static void explain_free(struct failure *failure)
         finding_note(failure->finding, pointer->allocated_stack, "it was allocated here");
 }
 
-static void explain_opt_in(struct failure *failure)
+static void explain_opt_in(struct failed_call *failure)
 {
     uint64_t limit = failure->gpu->shared_opt_in;
     if (!limit || failure->call->amount <= limit)
@@ -112,18 +112,18 @@ static void explain_opt_in(struct failure *failure)
         "ask for at most %s bytes, less the kernel's static shared memory", grouped(limit).text);
 }
 
-static void explain_printf_limit(struct failure *failure)
+static void explain_printf_limit(struct failed_call *failure)
 {
     text_add(&failure->why, "the printf buffer's size is fixed once a kernel that prints has run");
     failure->finding->help = alloc_string("set it before the first launch");
 }
 
-static void explain_graph(struct failure *failure)
+static void explain_graph(struct failed_call *failure)
 {
     failure->finding->severity = SEVERITY_ERROR;
 }
 
-static void (*const EXPLAINERS[API_OTHER])(struct failure *) = {
+static void (*const EXPLAINERS[API_OTHER])(struct failed_call *) = {
     [API_COPY] = explain_copy,
     [API_MEMSET] = explain_memset,
     [API_FREE] = explain_free,
@@ -135,11 +135,11 @@ static void (*const EXPLAINERS[API_OTHER])(struct failure *) = {
 static void describe(const struct catalog *catalog, struct finding *finding,
                      const struct api_error_event *call)
 {
-    struct failure failure = {call,
-                              catalog_context(catalog, call->context),
-                              catalog_function(catalog, call->origin.stack),
-                              finding,
-                              {0}};
+    struct failed_call failure = {call,
+                                  catalog_context(catalog, call->context),
+                                  catalog_function(catalog, call->origin.stack),
+                                  finding,
+                                  {0}};
     if (EXPLAINERS[call->family])
         EXPLAINERS[call->family](&failure);
     finding->message = alloc_format("%s failed%s%s", failure.function,
@@ -154,8 +154,7 @@ void rule_api_error(struct diagnosis *diagnosis, const void *event)
 {
     const struct api_error_event *call = event;
     diagnosis->time = call->origin.time;
-    if (call->readable)
-        expect_error_read(diagnosis, call->origin, call->error, NULL);
+    diagnosis->latest_failure.stack = call->origin.stack;
     if (call->family >= API_OTHER)
         return;
     if (call->family == API_SHARED_OPT_IN && call->kernel)

@@ -4,6 +4,7 @@
 void rule_capture_escape(struct diagnosis *diagnosis, const void *event)
 {
     const struct capture_escape_event *escape = event;
+    diagnosis->time = escape->launch.time;
     struct finding *finding =
         raise_finding(diagnosis, FINDING_CAPTURE_ESCAPE, 0, "%u", escape->launch.site);
     if (finding->message)

@@ -17,6 +17,7 @@ void collect_assert(struct diagnosis *diagnosis, const void *event)
 void collect_fault_sign(struct diagnosis *diagnosis, const void *event)
 {
     diagnosis->evidence.sign = *(const struct fault_sign_event *)event;
+    diagnosis->evidence.suspects[SUSPECTED_OF_FAULT].heading = (struct suspects_event){0};
     diagnosis->evidence.arguments.count = diagnosis->evidence.running_nodes.count = 0;
 }
 
@@ -156,8 +157,9 @@ void rule_kernel_fault(struct diagnosis *diagnosis, const void *event)
 
     /* A fault can take the process's other contexts with it, so the context that noticed need not
      * be the one at fault. */
-    struct work_list running =
-        queues_list(&diagnosis->queues, &diagnosis->catalog, 0, WORK_POSSIBLY_FAULTING);
+    struct work_list running;
+    if (!take_listed_suspects(diagnosis, SUSPECTED_OF_FAULT, &running))
+        running = queues_list(&diagnosis->queues, &diagnosis->catalog, 0, WORK_POSSIBLY_FAULTING);
     queues_forget(&diagnosis->queues);
     bool is_an_echo = diagnosis->faulted && !running.work.count;
     diagnosis->faulted = true;

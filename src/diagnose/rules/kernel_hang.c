@@ -6,6 +6,17 @@ void collect_waiter(struct diagnosis *diagnosis, const void *event)
     ARRAY_APPEND(&diagnosis->evidence.waiters, ((const struct waiter_event *)event)->origin);
 }
 
+void note_stall(struct diagnosis *diagnosis, const void *event)
+{
+    diagnosis->time = ((const struct stall_event *)event)->time;
+    diagnosis->hung_through = diagnosis->queues.last_sequence;
+}
+
+void note_hung(struct diagnosis *diagnosis, const void *event)
+{
+    diagnosis->hung_through = ((const struct hung_event *)event)->through;
+}
+
 static char *message_for(const struct catalog *catalog, const struct finding *finding,
                          uint64_t stalled)
 {
@@ -38,10 +49,9 @@ void rule_kernel_hang(struct diagnosis *diagnosis, const void *event)
 {
     const struct stall_event *stall = event;
     const struct catalog *catalog = &diagnosis->catalog;
-    diagnosis->time = stall->time;
-    diagnosis->hung_through = diagnosis->queues.last_sequence;
-    struct work_list running =
-        queues_list(&diagnosis->queues, catalog, stall->context, WORK_POSSIBLY_RUNNING);
+    struct work_list running;
+    if (!take_listed_suspects(diagnosis, SUSPECTED_OF_HANG, &running))
+        running = queues_list(&diagnosis->queues, catalog, stall->context, WORK_POSSIBLY_RUNNING);
     struct finding *finding =
         raise_finding(diagnosis, FINDING_KERNEL_HANG, 0, "%u",
                       running.work.count ? running.work.items[0].work.site : 0);

@@ -344,9 +344,7 @@ void rule_launch_rejected(struct diagnosis *diagnosis, const void *event)
                                             "%u %u %zu", site->kernel, site->stack, check);
     if (!finding->message)
         describe(diagnosis, finding, &launch, &verdict);
-    if (refusal->readable)
-        expect_error_read(diagnosis, (struct origin){0, refusal->launch.thread, site->stack},
-                          refusal->error, finding);
+    expect_error_read(diagnosis, refusal, finding);
     text_free(&verdict.why);
     text_free(&verdict.help);
 }

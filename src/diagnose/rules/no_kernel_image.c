@@ -55,8 +55,5 @@ void rule_no_kernel_image(struct diagnosis *diagnosis, const void *event)
         describe(catalog, finding, refusal);
         finding_add_launch(finding, &refusal->launch, diagnosis->label);
     }
-    struct origin origin = {0, refusal->launch.thread,
-                            catalog_site(catalog, refusal->launch.site)->stack};
-    if (refusal->readable)
-        expect_error_read(diagnosis, origin, refusal->error, finding);
+    expect_error_read(diagnosis, refusal, finding);
 }

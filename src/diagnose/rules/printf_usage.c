@@ -2,30 +2,8 @@
 #include "diagnose/rules/rules.h"
 
 enum {
-    RECORD_SIZE = 256,
     MEBIBYTE = 1 << 20
 };
-
-static uint64_t excess(uint64_t amount, uint64_t limit)
-{
-    return amount > limit ? amount - limit : 0;
-}
-
-static uint64_t larger(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
-void printf_figures_add(struct printf_figures *sum, struct printf_figures more)
-{
-    sum->written += more.written;
-    sum->peak = larger(sum->peak, more.peak);
-    sum->lost += more.lost;
-    sum->lines += more.lines;
-    sum->text_bytes += more.text_bytes;
-    sum->unmeasured |= more.unmeasured;
-    sum->loss_inexact |= more.loss_inexact;
-}
 
 static void account(struct printf_usage *usage, struct printf_figures more)
 {
@@ -38,10 +16,10 @@ void printf_note_buffer(struct diagnosis *diagnosis, const void *event)
 {
     const struct printf_buffer_event *sized = event;
     struct printf_usage *usage = &diagnosis->printf;
-    MAP_INSERT(&usage->buffers, sized->context, struct printf_buffer)->capacity = sized->capacity;
+    *MAP_INSERT(&usage->capacities, sized->context, uint64_t) = sized->capacity;
     usage->capacity = 0;
-    MAP_FOR_EACH (struct printf_buffer, buffer, &usage->buffers)
-        usage->capacity = larger(usage->capacity, buffer->capacity);
+    MAP_FOR_EACH (uint64_t, capacity, &usage->capacities)
+        usage->capacity = *capacity > usage->capacity ? *capacity : usage->capacity;
 }
 
 void printf_note_launch(struct diagnosis *diagnosis, const void *event)
@@ -56,10 +34,26 @@ void printf_note_launch(struct diagnosis *diagnosis, const void *event)
 
 void printf_note_output(struct diagnosis *diagnosis, const void *event)
 {
-    const struct printed_event *printed = event;
-    account(&diagnosis->printf, (struct printf_figures){.lines = printed->lines,
-                                                        .text_bytes = printed->text_bytes,
-                                                        .unmeasured = !printed->measured});
+    account(&diagnosis->printf, printf_figures_of_output(event));
+}
+
+void printf_note_drain(struct diagnosis *diagnosis, const void *event)
+{
+    diagnosis->time = ((const struct printf_drain_event *)event)->time;
+    account(&diagnosis->printf, printf_figures_of_drain(event));
+}
+
+void printf_note_totals(struct diagnosis *diagnosis, const void *event)
+{
+    const struct printf_totals_event *totals = event;
+    diagnosis->printf.total =
+        (struct printf_figures){.written = totals->written,
+                                .peak = totals->peak,
+                                .lost = totals->lost,
+                                .lines = totals->lines,
+                                .text_bytes = totals->text_bytes,
+                                .unmeasured = totals->flags & PRINTF_UNMEASURED,
+                                .loss_inexact = totals->flags & PRINTF_LOSS_INEXACT};
 }
 
 void printf_note_sync(struct diagnosis *diagnosis, const void *event)
@@ -76,9 +70,11 @@ void printf_note_sync(struct diagnosis *diagnosis, const void *event)
     }
 }
 
-static struct work_list printers_in(const struct diagnosis *diagnosis, uint32_t context)
+static struct work_list printers_in(struct diagnosis *diagnosis, uint32_t context)
 {
     struct work_list list = {0};
+    if (take_listed_suspects(diagnosis, SUSPECTED_OF_PRINTING, &list))
+        return list;
     MAP_FOR_EACH (struct queued_work, printer, &diagnosis->printf.printers)
         if (!context ||
             catalog_stream(&diagnosis->catalog, printer->work.stream)->context == context)
@@ -86,19 +82,22 @@ static struct work_list printers_in(const struct diagnosis *diagnosis, uint32_t 
     return list;
 }
 
-static void raise_overflow(struct diagnosis *diagnosis, uint32_t context, uint64_t capacity,
-                           struct printf_figures drain, uint64_t needed)
+void rule_printf_overflow(struct diagnosis *diagnosis, const void *event)
 {
-    struct work_list printers = printers_in(diagnosis, context);
+    const struct printf_drain_event *drain = event;
+    if (!drain->lost)
+        return;
+    uint64_t capacity = drain->capacity, needed = drain->needed;
+    struct work_list printers = printers_in(diagnosis, drain->context);
     struct finding *finding =
         raise_finding(diagnosis, FINDING_PRINTF_OVERFLOW, 0, "%u",
                       printers.work.count ? printers.work.items[0].work.site : 0);
     if (!finding->message) {
-        const char *at_least = drain.loss_inexact ? "at least " : "";
+        const char *at_least = drain->loss_is_inexact ? "at least " : "";
         finding->message = alloc_format(
             "device printf lost %s%s (%s bytes): kernels wrote %s%s bytes into a buffer of %s",
-            at_least, counted(drain.lost / RECORD_SIZE, "record", "records").text,
-            grouped(drain.lost).text, at_least, grouped(capacity + drain.lost).text,
+            at_least, counted(drain->lost / PRINTF_RECORD_SIZE, "record", "records").text,
+            grouped(drain->lost).text, at_least, grouped(capacity + drain->lost).text,
             grouped(capacity).text);
         unsigned long long size = needed / MEBIBYTE + (needed % MEBIBYTE != 0);
         finding->help = alloc_format(
@@ -110,40 +109,14 @@ static void raise_overflow(struct diagnosis *diagnosis, uint32_t context, uint64
     ARRAY_FREE(&printers.work);
 }
 
-/* The driver reads the counter just before we do, and kernels may write on while it prints. So
- * its position lies between our two readings, and only a loss that holds for both is certain. */
-void rule_printf_overflow(struct diagnosis *diagnosis, const void *event)
-{
-    const struct printf_drain_event *drain = event;
-    struct printf_buffer *buffer = MAP_FIND(&diagnosis->printf.buffers, drain->context);
-    if (!buffer || drain->written_before < 0 || drain->written_after < drain->written_before)
-        return;
-    diagnosis->time = drain->time;
-    uint64_t before = (uint64_t)drain->written_before, after = (uint64_t)drain->written_after;
-    uint64_t fill = excess(before, buffer->surely_read);
-    uint64_t most_fill = excess(after, buffer->surely_read);
-    struct printf_figures figures = {
-        .written = excess(after, buffer->at_most_read),
-        .peak = fill < buffer->capacity ? fill : buffer->capacity,
-        .lost = excess(excess(before, buffer->at_most_read), buffer->capacity),
-    };
-    figures.loss_inexact = excess(most_fill, buffer->capacity) > figures.lost;
-    buffer->at_most_read = after;
-    if (!drain->ambiguous)
-        buffer->surely_read = before;
-
-    account(&diagnosis->printf, figures);
-    if (figures.lost)
-        raise_overflow(diagnosis, drain->context, buffer->capacity, figures, most_fill);
-}
-
 static void raise_unflushed(struct diagnosis *diagnosis, uint64_t lost_bytes)
 {
     struct finding *finding = raise_finding(diagnosis, FINDING_PRINTF_UNFLUSHED, 0, "at exit");
     if (finding->message)
         return;
     const struct printf_figures *late = &diagnosis->printf.at_exit;
-    struct phrase amount = lost_bytes    ? counted(lost_bytes / RECORD_SIZE, "record", "records")
+    struct phrase amount = lost_bytes
+                               ? counted(lost_bytes / PRINTF_RECORD_SIZE, "record", "records")
                            : late->lines ? counted(late->lines, "line", "lines")
                                          : counted(late->text_bytes, "byte", "bytes");
     finding->message = alloc_format(

@@ -16,8 +16,16 @@ char *subject_of(const struct catalog *catalog, const struct work_event *work);
 /* Adds the work to the finding, and frees the list. */
 void add_suspects(struct finding *finding, struct work_list *list);
 
-/* Remembers a failure that cudaGetLastError will return. The finding may be null. */
-void expect_error_read(struct diagnosis *diagnosis, struct origin origin, int error,
+/* Null for an id that the trace has not defined. */
+struct failure *failure_numbered(const struct diagnosis *diagnosis, uint32_t id);
+
+/* Hands over the list that the trace gave for the event at hand. Returns false if it gave none, as
+ * format 1 never does, or the process died while writing it. */
+bool take_listed_suspects(struct diagnosis *diagnosis, enum suspicion suspicion,
+                          struct work_list *list);
+
+/* For a refusal, so that it can be said whether the program read its error. */
+void expect_error_read(struct diagnosis *diagnosis, const struct refusal_event *refusal,
                        struct finding *rejection);
 
 /* Shows the suspects' arguments, notes the bad pointers, and moves their launches to the front.
@@ -32,12 +40,14 @@ typedef void rule(struct diagnosis *diagnosis, const void *event);
 
 rule rule_launch_rejected, rule_no_kernel_image;
 rule collect_argument, collect_running_node, collect_assert, collect_fault_sign, rule_kernel_fault;
-rule collect_waiter, rule_kernel_hang;
+rule begin_suspects, collect_suspect;
+rule collect_waiter, note_stall, note_hung, rule_kernel_hang;
 rule printf_note_buffer, printf_note_launch, printf_note_output, printf_note_sync;
+rule printf_note_drain, printf_note_totals;
 rule rule_printf_overflow, rule_printf_unflushed;
 rule rule_no_driver, rule_not_traced;
 rule rule_api_error, rule_stale_error, rule_capture_escape, rule_used_after_fork;
-rule restore_totals, restore_printf_position;
+rule restore_totals;
 rule restore_finding, restore_finding_launch, restore_finding_text;
 
 void rule_unreported_fault(struct diagnosis *diagnosis);

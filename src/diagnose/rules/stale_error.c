@@ -1,32 +1,20 @@
 /* stale-error, and whether the program read the error of a rejected launch. */
 #include "diagnose/rules/rules.h"
 
-#include <string.h>
-
-struct unread_error {
-    int error;
-    uint32_t stack;
-    struct finding *rejection;
-};
-
-static const char WAS_READ[] = "the program read this error here";
-static const char NEVER_READ[] = "the program never read this error with cudaGetLastError";
-
-static void note_once(struct finding *rejection, const char *message, uint32_t stack)
+static void say_whether_read(struct finding *rejection, const char *message, uint32_t stack)
 {
     FOR_EACH (note, &rejection->notes)
-        if (strcmp(note->message, WAS_READ) == 0 || strcmp(note->message, NEVER_READ) == 0)
+        if (note->kind == NOTE_WHETHER_READ)
             return;
-    finding_note(rejection, stack, "%s", message);
+    ARRAY_APPEND(&rejection->notes, (struct note){alloc_string(message), stack, NOTE_WHETHER_READ});
 }
 
-void expect_error_read(struct diagnosis *diagnosis, struct origin origin, int error,
+void expect_error_read(struct diagnosis *diagnosis, const struct refusal_event *refusal,
                        struct finding *rejection)
 {
-    *MAP_INSERT(&diagnosis->unread_errors, origin.thread, struct unread_error) =
-        (struct unread_error){error, origin.stack, rejection};
-    if (rejection)
-        rejection->error_is_readable = true;
+    diagnosis->latest_failure.stack =
+        catalog_site(&diagnosis->catalog, refusal->launch.site)->stack;
+    rejection->error_is_readable |= refusal->readable != 0;
 }
 
 static void describe(const struct catalog *catalog, struct finding *finding,
@@ -45,24 +33,24 @@ static void describe(const struct catalog *catalog, struct finding *finding,
 void rule_stale_error(struct diagnosis *diagnosis, const void *event)
 {
     const struct error_read_event *read = event;
-    struct unread_error *unread = MAP_FIND(&diagnosis->unread_errors, read->origin.thread);
-    if (!unread || unread->error != read->error)
+    const struct failure *failure = failure_numbered(diagnosis, read->failure);
+    if (!failure)
         return;
     diagnosis->time = read->origin.time;
-    if (unread->rejection)
-        note_once(unread->rejection, WAS_READ, read->origin.stack);
-    if (read->later_stack) {
-        struct finding *finding = raise_finding(diagnosis, FINDING_STALE_ERROR, read->error,
-                                                "%u %u", unread->stack, read->origin.stack);
-        if (!finding->message)
-            describe(&diagnosis->catalog, finding, read, unread->stack);
-    }
-    map_remove(&diagnosis->unread_errors, unread);
+    if (failure->finding && failure->finding->error_is_readable)
+        say_whether_read(failure->finding, "the program read this error here", read->origin.stack);
+    if (!read->later_stack)
+        return;
+    struct finding *finding = raise_finding(diagnosis, FINDING_STALE_ERROR, read->error, "%u %u",
+                                            failure->stack, read->origin.stack);
+    if (!finding->message)
+        describe(&diagnosis->catalog, finding, read, failure->stack);
 }
 
 void note_unread_errors(struct diagnosis *diagnosis)
 {
     FOR_EACH (finding, &diagnosis->findings)
         if ((*finding)->error_is_readable && diagnosis->complete)
-            note_once(*finding, NEVER_READ, 0);
+            say_whether_read(*finding, "the program never read this error with cudaGetLastError",
+                             0);
 }

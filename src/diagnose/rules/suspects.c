@@ -39,6 +39,36 @@ void add_suspects(struct finding *finding, struct work_list *list)
     ARRAY_FREE(&list->work);
 }
 
+void begin_suspects(struct diagnosis *diagnosis, const void *event)
+{
+    const struct suspects_event *heading = event;
+    struct listed_suspects *suspects =
+        &diagnosis->evidence.suspects[heading->suspicion % SUSPICIONS];
+    suspects->heading = *heading;
+    suspects->list.work.count = 0;
+    suspects->list.folded = heading->flags & SUSPECTS_FOLDED;
+}
+
+void collect_suspect(struct diagnosis *diagnosis, const void *event)
+{
+    const struct suspect_event *suspect = event;
+    ARRAY_APPEND(&diagnosis->evidence.suspects[suspect->suspicion % SUSPICIONS].list.work,
+                 (struct queued_work){suspect->work, suspect->label});
+}
+
+bool take_listed_suspects(struct diagnosis *diagnosis, enum suspicion suspicion,
+                          struct work_list *list)
+{
+    struct listed_suspects *suspects = &diagnosis->evidence.suspects[suspicion];
+    if (!suspects->heading.head.type || suspects->heading.count != suspects->list.work.count)
+        return false;
+    if (suspicion == SUSPECTED_OF_FAULT)
+        diagnosis->numbers_may_vary = suspects->heading.flags & SUSPECTS_NUMBERS_MAY_VARY;
+    *list = suspects->list;
+    *suspects = (struct listed_suspects){0};
+    return true;
+}
+
 void collect_running_node(struct diagnosis *diagnosis, const void *event)
 {
     ARRAY_APPEND(&diagnosis->evidence.running_nodes, *(const struct node_running_event *)event);
@@ -56,24 +86,33 @@ static void add_node(const struct catalog *catalog, struct finding *finding,
         finding_add_launch(finding, &work, replay->label);
 }
 
+static int by_index(const void *index, const void *node)
+{
+    uint32_t a = *(const uint32_t *)index, b = ((const struct graph_node_event *)node)->index;
+    return (a > b) - (a < b);
+}
+
 static void add_nodes(const struct diagnosis *diagnosis, struct finding *finding,
-                      const struct suspect *replay, const struct graph *graph)
+                      const struct suspect *replay, const struct graph *graph,
+                      const struct graph_nodes *nodes)
 {
     bool is_marked = false;
     FOR_EACH (running, &diagnosis->evidence.running_nodes) {
-        if (running->sequence == replay->work.sequence && running->node < graph->nodes.count) {
-            add_node(&diagnosis->catalog, finding, replay, &graph->nodes.items[running->node]);
+        const struct graph_node_event *node =
+            bsearch(&running->node, nodes->list.items, nodes->list.count, sizeof *node, by_index);
+        if (running->sequence == replay->work.sequence && node) {
+            add_node(&diagnosis->catalog, finding, replay, node);
             is_marked = true;
         }
     }
     if (is_marked)
         return;
-    FOR_EACH (node, &graph->nodes)
+    FOR_EACH (node, &nodes->list)
         add_node(&diagnosis->catalog, finding, replay, node);
     if (graph->definition.markers == GRAPH_REFUSED_MARKERS)
         finding_note(finding, 0, "graph %u cannot take markers, so it was left as it is",
                      graph->definition.number);
-    else if (graph->definition.markers == GRAPH_UNMARKED && graph->nodes.count > 1)
+    else if (graph->definition.markers == GRAPH_UNMARKED && nodes->list.count > 1)
         finding_note(finding, 0, "with markers=all, the one node of graph %u would be named",
                      graph->definition.number);
 }
@@ -92,15 +131,18 @@ static void expand_graphs(struct diagnosis *diagnosis, struct finding *finding)
     FOR_EACH (suspect, &before.launches) {
         const struct site *site = catalog_site(catalog, suspect->work.site);
         const struct graph *graph = catalog_graph(catalog, site->kernel);
-        if (site->kind != WORK_GRAPH || !graph->nodes.count || MAP_FIND(&expanded, site->kernel) ||
-            finding->launches.count > MOST_SUSPECTS) {
+        bool is_expanded = site->kind == WORK_GRAPH && !MAP_FIND(&expanded, site->kernel) &&
+                           finding->launches.count <= MOST_SUSPECTS;
+        struct graph_nodes nodes = catalog_graph_nodes(catalog, is_expanded ? site->kernel : 0);
+        if (nodes.list.count) {
+            *MAP_INSERT(&expanded, site->kernel, bool) = true;
+            finding_note(finding, site->stack, "in replay %u of graph %u, which was launched here",
+                         suspect->work.replay, graph->definition.number);
+            add_nodes(diagnosis, finding, suspect, graph, &nodes);
+        } else {
             ARRAY_APPEND(&finding->launches, *suspect);
-            continue;
         }
-        *MAP_INSERT(&expanded, site->kernel, bool) = true;
-        finding_note(finding, site->stack, "in replay %u of graph %u, which was launched here",
-                     suspect->work.replay, graph->definition.number);
-        add_nodes(diagnosis, finding, suspect, graph);
+        ARRAY_FREE(&nodes.list);
     }
     map_clear(&expanded);
     ARRAY_FREE(&before.launches);

@@ -1,8 +1,7 @@
 #include "tracer/calls/backlog.h"
 
-#include "tracer/journal/definitions.h"
+#include "tracer/journal/journal.h"
 #include "tracer/model/context_use.h"
-#include "tracer/model/contexts.h"
 
 #include <unistd.h>
 
@@ -17,47 +16,39 @@ enum {
 /* The GPU may be waiting for something that the program does only after this launch. */
 #define PATIENCE_NS UINT64_C(1000000000)
 
-static uint64_t weight_of(const struct site *site)
+uint32_t backlog_weight(uint32_t nodes)
 {
-    const struct graph *graph =
-        catalog_graph(&recorded()->catalog, site->kind == WORK_GRAPH ? site->kernel : 0);
-    uint64_t nodes = graph->nodes.count * (graph->definition.markers == GRAPH_MARKED ? 2 : 1);
     return nodes > NODES_FOR_ANY_WORK ? nodes : NODES_FOR_ANY_WORK;
 }
 
-void backlog_add(struct stream *stream, const struct site *site)
+NEEDS(stream->lock) static bool is_worth_waiting(struct stream *stream)
 {
-    stream->backlog += weight_of(site);
-}
-
-static void measure(struct stream *stream)
-{
+    if (stream->backlog <= MOST_NODES || !stream->slot.host || stream->refuses_markers)
+        return false;
     stream_advance(stream, 0);
-    const struct queue *queue = &recorded()->queues.streams.items[stream->id - 1];
     stream->backlog = 0;
-    for (size_t i = queue->first; i < queue->work.count; i++)
-        backlog_add(stream, catalog_site(&recorded()->catalog, queue->work.items[i].work.site));
+    for (size_t i = stream->queue.first; i < stream->queue.work.count; i++)
+        stream->backlog += stream->queue.work.items[i].weight;
+    if (stream->backlog <= MOST_NODES)
+        return false;
+    if (stream->finished != stream->finished_at_last_wait || !stream->waiting_since) {
+        stream->finished_at_last_wait = stream->finished;
+        stream->waiting_since = journal_time();
+    }
+    return stream->marker_seen != stream->marker_queued &&
+           journal_time() - stream->waiting_since <= PATIENCE_NS;
 }
 
 void backlog_wait_for_room(struct stream *stream)
 {
-    if (stream->backlog <= MOST_NODES || !stream->slot.host || stream->refuses_markers)
-        return;
-    measure(stream);
-    for (int step = 1; stream->backlog > MOST_NODES; step++) {
-        if (stream->finished != stream->finished_at_last_wait || !stream->waiting_since) {
-            stream->finished_at_last_wait = stream->finished;
-            stream->waiting_since = recorder_time();
-        }
-        if (stream->marker_seen == stream->marker_queued ||
-            recorder_time() - stream->waiting_since > PATIENCE_NS)
+    for (int step = 1;; step++) {
+        lock_take(&stream->lock);
+        bool waits = is_worth_waiting(stream);
+        lock_release(&stream->lock);
+        if (!waits)
             return;
-        tracer_unlock();
         usleep(STEP_US);
-        bool has_died = step % STEPS_A_CHECK == 0 && context_error(stream->context->handle);
-        tracer_lock();
-        if (has_died)
+        if (step % STEPS_A_CHECK == 0 && context_error(stream->context->handle))
             return;
-        measure(stream);
     }
 }

@@ -4,8 +4,8 @@
 
 #include "tracer/model/streams.h"
 
-/* These need the lock. */
-void backlog_add(struct stream *stream, const struct site *site);
+/* `nodes` is 0 for work that is no graph. */
+uint32_t backlog_weight(uint32_t nodes);
 
-/* Before a graph launch. It lets go of the lock meanwhile. */
+/* Before a graph launch. */
 void backlog_wait_for_room(struct stream *stream);

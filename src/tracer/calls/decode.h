@@ -6,7 +6,6 @@
 /* The forms of one call differ in their last members, so a decoder serves all that share its
  * first ones. */
 #define PARAMETERS(api) const api##_params *in = call->parameters
-#define DIM(from, name) ((struct dim){(from)->name##X, (from)->name##Y, (from)->name##Z})
 
 decoder decode_launch, decode_cooperative_launch, decode_launch_with_config, decode_graph_launch;
 decoder decode_runtime_launch, decode_runtime_cooperative_launch, decode_runtime_launch_with_config;
@@ -35,4 +34,3 @@ decoder decode_instantiation, decode_instantiation_with_flags, decode_instantiat
 decoder decode_first_graph_update, decode_graph_update;
 decoder decode_first_kernel_parameters, decode_kernel_parameters, decode_node_parameters;
 decoder decode_added_node, decode_child_graph, decode_recorded_event, decode_node_switch;
-void decode_kernel_node(const CUDA_KERNEL_NODE_PARAMS *in, struct details *out);

@@ -53,7 +53,7 @@ static void take_kernel(const CUDA_KERNEL_NODE_PARAMS_v1 *in, struct details *ou
                                 .amount = in->sharedMemBytes};
 }
 
-void decode_kernel_node(const CUDA_KERNEL_NODE_PARAMS *in, struct details *out)
+static void decode_kernel_node(const CUDA_KERNEL_NODE_PARAMS *in, struct details *out)
 {
     take_kernel((const CUDA_KERNEL_NODE_PARAMS_v1 *)in, out);
     if (in && !in->func)

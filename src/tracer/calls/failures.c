@@ -1,25 +1,27 @@
 #include "tracer/calls/failures.h"
 
-#include "base/peek.h"
 #include "cuda/driver.h"
-#include "symbols/binary.h"
 #include "trace/errors.h"
 #include "tracer/calls/work.h"
 #include "tracer/guard/guard.h"
-#include "tracer/intake/callbacks.h"
 #include "tracer/journal/definitions.h"
-#include "tracer/model/contexts.h"
-#include "tracer/model/kernels.h"
+#include "tracer/journal/evidence.h"
+#include "tracer/model/context_setup.h"
+#include "tracer/model/doubt.h"
 #include "tracer/model/memory.h"
-#include "tracer/model/streams.h"
-#include "tracer/model/threads.h"
+#include "tracer/model/stream_table.h"
 #include "tracer/stacks/modules.h"
 
 #include <stdio.h>
 
-static struct map names_without_image; /* host function -> kernel */
-static struct map explained;           /* calls whose pointers have been described */
-static _Atomic long threads_with_unread_errors;
+enum {
+    EXACT_SHAPES_A_SITE = 16
+};
+
+static struct lock lock = LOCK(RANK_OWNER);
+static struct map names_without_image GUARDED_BY(lock); /* host function -> kernel */
+static struct id_table refused_shapes GUARDED_BY(lock); /* whether each has a failure of its own */
+static struct id_table shape_counts GUARDED_BY(lock);   /* by site */
 
 /* The driver logs on the calling thread, before the call's exit callback. */
 static void on_driver_log(void *unused, int level, char *message, size_t length)
@@ -38,33 +40,30 @@ void failures_listen_to_driver(void)
     driver.cuLogsRegisterCallback(on_driver_log, NULL, &handle);
 }
 
-static void after_looking_up(struct thread *thread, const struct cuda_call *call)
+/* CUPTI gives no name for a kernel without an image. The runtime has asked the driver for it just
+ * before its first launch, and its host stub has the same name. */
+static uint32_t kernel_without_image(const struct thread *thread, void *function)
 {
-    if (error_is_missing_image(call->error)) {
-        free(thread->missing_kernel);
-        thread->missing_kernel = peek_name(call->details.name);
-    }
+    lock_take(&lock);
+    uint32_t kernel = *MAP_INSERT(&names_without_image, function, uint32_t);
+    lock_release(&lock);
+    if (kernel)
+        return kernel;
+    char *stub = thread->missing_kernel ? NULL : modules_symbol_at((uintptr_t)function);
+    kernel = kernel_named(stub ? stub : thread->missing_kernel);
+    free(stub);
+    lock_take(&lock);
+    *MAP_INSERT(&names_without_image, function, uint32_t) = kernel;
+    lock_release(&lock);
+    return kernel;
 }
 
-const struct handlers LOOK_UP_KERNEL = {.exit = after_looking_up};
-
-/* CUPTI gives no name for a kernel without an image. The runtime has asked the driver for it just
- * before its first launch, and its host stub has the same name. Needs the lock. */
-static uint32_t kernel_without_image(const struct thread *thread, void *function, uint64_t address)
+static uint32_t module_of(void *function)
 {
-    const struct catalog *catalog = &recorded()->catalog;
-    uint32_t *kernel = MAP_INSERT(&names_without_image, function, uint32_t);
-    if (!*kernel)
-        *kernel = kernel_named(thread->missing_kernel);
-    if (!*kernel) {
-        const struct module_event *module =
-            catalog_module(catalog, (uint32_t)(address >> ADDRESS_MODULE_SHIFT));
-        struct binary binary = binary_open(catalog_string(catalog, module->path),
-                                           catalog_string(catalog, module->build_id));
-        *kernel = kernel_named(binary_symbol_at(&binary, address & ADDRESS_OFFSET_MASK));
-        binary_close(&binary);
-    }
-    return *kernel;
+    lock_take(&modules_lock);
+    uint64_t address = modules_portable_address((uintptr_t)function);
+    lock_release(&modules_lock);
+    return (uint32_t)(address >> ADDRESS_MODULE_SHIFT);
 }
 
 static uint32_t record_reason(const struct thread *thread)
@@ -72,7 +71,41 @@ static uint32_t record_reason(const struct thread *thread)
     return thread->current.reason[0] ? record_string(thread->current.reason) : 0;
 }
 
-static void report_refusal(struct thread *thread, const struct cuda_call *launch, int error)
+static uint64_t pair(uint32_t high, uint32_t low)
+{
+    return (uint64_t)high << 32 | low;
+}
+
+static uint32_t power_of_two_in(uint64_t number)
+{
+    return number ? 64 - (uint32_t)__builtin_clzll(number) : 0;
+}
+
+/* The shape decides which limit broke. A site may be refused in ever new shapes, so after its first
+ * few they count by their powers of two, on which most limits lie. */
+static struct cause cause_of_refusal(const struct refusal_event *refusal, uint32_t context)
+{
+    struct dim grid = refusal->launch.grid;
+    uint32_t site = refusal->launch.site;
+    struct cause cause = {
+        {pair(site, (uint32_t)refusal->error), pair(context, refusal->binary), pair(grid.x, grid.y),
+         pair(grid.z, (uint32_t)refusal->limits.max_dynamic_shared), refusal->shared_bytes}};
+    lock_take(&lock);
+    uint32_t *count = id_table_insert(&shape_counts, digest_of(&site, sizeof site));
+    uint32_t *is_exact = id_cache_insert(&refused_shapes, digest_of(&cause, sizeof cause));
+    if (!*is_exact && *count < EXACT_SHAPES_A_SITE)
+        *is_exact = ++*count;
+    bool is_rounded = !*is_exact;
+    lock_release(&lock);
+    if (is_rounded)
+        cause = (struct cause){
+            {cause.words[0], cause.words[1], pair(power_of_two_in(grid.x), power_of_two_in(grid.y)),
+             power_of_two_in(grid.z), power_of_two_in(refusal->shared_bytes), true}};
+    return cause;
+}
+
+/* These return the failure's id, or 0. */
+static uint32_t report_refusal(struct thread *thread, const struct cuda_call *launch, int error)
 {
     const struct details *details = &launch->details;
     bool is_kernel = details->work == WORK_LAUNCH;
@@ -83,54 +116,38 @@ static void report_refusal(struct thread *thread, const struct cuda_call *launch
                                     .shared_bytes = details->amount,
                                     .readable = thread->current.api->is_runtime};
     char *name = kernel_name(reached_driver ? details->handle : NULL, launch->symbol);
-    const struct stream *stream = stream_for_and_lock(thread, launch);
-    uint32_t stream_id = stream ? stream->id : 0;
-    tracer_unlock();
-
-    struct origin now = thread_call_and_lock(thread);
+    const struct stream *stream = stream_for(thread, launch);
+    struct origin now = thread_origin(thread);
     uint32_t kernel = kernel_named(name);
     free(name);
     if (is_kernel && launch->api->is_runtime) {
-        uint64_t address = modules_portable_address((uintptr_t)details->handle);
-        refusal.binary = (uint32_t)(address >> ADDRESS_MODULE_SHIFT);
-        kernel = kernel ? kernel : kernel_without_image(thread, details->handle, address);
+        refusal.binary = module_of(details->handle);
+        kernel = kernel ? kernel : kernel_without_image(thread, details->handle);
     }
     struct site site = work_site(details, kernel, now.stack);
     refusal.reason = record_reason(thread);
     refusal.launch = (struct work_event){.thread = now.thread,
                                          .time = now.time,
-                                         .site = record_site(&site),
-                                         .stream = stream_id,
+                                         .site = record_site(&site, &thread->sites),
+                                         .stream = stream ? stream->id : 0,
                                          .grid = details->grid,
                                          .shared_bytes = (uint32_t)details->amount};
-    if (!(details->flags & SITE_NODE_CALL))
-        refusal.launch.number = work_next_launch_number();
-    record(&refusal.head);
-    tracer_unlock();
+    doubt_launch_numbers();
+    struct cause cause = cause_of_refusal(&refusal, stream ? stream->context->id : 0);
+    journal_offer_to_log(&thread->logged, &cause, sizeof cause);
+    return record_failure(&refusal.head, cause,
+                          details->flags & SITE_NODE_CALL ? NULL : &refusal.launch.number);
 }
 
 /* For a node that is no kernel, or whose kernel the driver has not seen. */
-static void report_refused_node(struct thread *thread, const struct cuda_call *call)
+static uint32_t report_refused_node(struct thread *thread, const struct cuda_call *call)
 {
     struct cuda_call node = *call;
     node.details = (struct details){WORK_OPERATION, SITE_NODE_CALL, .stream = ANY_STREAM};
-    report_refusal(thread, &node, call->error);
+    return report_refusal(thread, &node, call->error);
 }
 
-/* Searching the history is slow, and only a failure's first time is described. Needs the lock. */
-static void describe_pointers(struct api_error_event *event, const struct details *details)
-{
-    uint32_t key[] = {event->origin.stack, (uint32_t)event->error, recorded()->label};
-    bool *was_explained = MAP_INSERT(&explained, key, bool);
-    if (!*was_explained && details->has_pointers) {
-        event->destination = memory_describe(details->destination, UINT64_MAX);
-        if (event->family == API_COPY)
-            event->source = memory_describe(details->source, UINT64_MAX);
-    }
-    *was_explained = true;
-}
-
-static uint32_t family_of(const struct cuda_call *call, const struct cuda_call *cause)
+static uint32_t family_of(const struct cuda_call *call, const struct cuda_call *beneath)
 {
     /* Cleaning up after the context has gone does no harm, and a kernel without an image is
      * reported when it is launched. */
@@ -139,47 +156,40 @@ static uint32_t family_of(const struct cuda_call *call, const struct cuda_call *
                                           call->error == CUDA_ERROR_CONTEXT_IS_DESTROYED);
     if (is_late_free || (error_is_missing_image(call->error) && call->api->family == API_ATTRIBUTE))
         return API_OTHER;
-    return cause->details.family ? cause->details.family : call->api->family;
+    return beneath->details.family ? beneath->details.family : call->api->family;
 }
 
-static void report_api_error(struct thread *thread, const struct cuda_call *call,
-                             const struct cuda_call *cause)
+static uint32_t report_api_error(struct thread *thread, const struct cuda_call *call,
+                                 const struct cuda_call *beneath)
 {
-    const struct details *details = &cause->details;
+    const struct details *details = &beneath->details;
     struct api_error_event event = {EVENT_HEAD(EVENT_API_ERROR, api_error_event),
                                     call->error,
-                                    .family = family_of(call, cause),
+                                    .family = family_of(call, beneath),
                                     .direction = details->direction,
                                     .readable = call->api->is_runtime,
                                     .amount = details->amount};
     if (event.family == API_OTHER && !event.readable)
-        return;
+        return 0;
     const struct context *context =
         event.family == API_SHARED_OPT_IN ? context_for(call->context) : NULL;
     char *name = context ? kernel_name(details->handle, NULL) : NULL;
-    event.origin = thread_call_and_lock(thread);
+    event.origin = thread_origin(thread);
     event.context = context ? context->id : 0;
     event.kernel = kernel_named(name);
     event.reason = record_reason(thread);
-    if (event.family != API_OTHER)
-        describe_pointers(&event, details);
-    record(&event.head);
-    tracer_unlock();
     free(name);
-}
 
-/* Frameworks read the last error constantly, so those calls are followed only while one waits. */
-static void set_unread_error(struct thread *thread, int error)
-{
-    long change = (error != 0) - (thread->unread_error != 0);
-    thread->unread_error = error;
-    thread->succeeded_since = 0;
-    if (!change)
-        return;
-    subscription_lock_in_callback();
-    threads_with_unread_errors += change;
-    callbacks_follow_error_reads(threads_with_unread_errors > 0);
-    subscription_unlock();
+    /* Searching the history is slow, and only a failure's first time is described. */
+    struct cause cause = {
+        {pair(event.origin.stack, (uint32_t)event.error), pair(event.family, event.kernel)}};
+    if (details->has_pointers && event.family != API_OTHER &&
+        failure_is_new(EVENT_API_ERROR, cause)) {
+        event.destination = memory_describe(details->destination, UINT64_MAX);
+        if (event.family == API_COPY)
+            event.source = memory_describe(details->source, UINT64_MAX);
+    }
+    return record_failure(&event.head, cause, NULL);
 }
 
 void failure_report(struct thread *thread, const struct cuda_call *call)
@@ -187,15 +197,19 @@ void failure_report(struct thread *thread, const struct cuda_call *call)
     if (call->error == ERROR_NOT_READY || call->error == ERROR_UNLOADING ||
         thread->current.met_a_fault)
         return;
-    const struct cuda_call *cause = thread->current.has_failure ? &thread->current.failure : call;
-    if (cause->details.work == WORK_LAUNCH || call->details.work == WORK_LAUNCH)
-        report_refusal(thread, cause->details.work == WORK_LAUNCH ? cause : call, call->error);
+    const struct cuda_call *beneath = thread->current.has_failure ? &thread->current.failure : call;
+    uint32_t failure;
+    if (beneath->details.work == WORK_LAUNCH || call->details.work == WORK_LAUNCH)
+        failure = report_refusal(thread, beneath->details.work == WORK_LAUNCH ? beneath : call,
+                                 call->error);
     else if (call->api->family == API_NODE)
-        report_refused_node(thread, call);
+        failure = report_refused_node(thread, call);
     else
-        report_api_error(thread, call, cause);
+        failure = report_api_error(thread, call, beneath);
     if (call->api->is_runtime) {
-        set_unread_error(thread, call->error);
+        thread->unread_error = call->error;
+        thread->unread_failure = failure;
+        thread->succeeded_since = 0;
         free(thread->missing_kernel);
         thread->missing_kernel = NULL;
     }
@@ -205,10 +219,11 @@ void failure_was_read(struct thread *thread, int error)
 {
     if (!error || error != thread->unread_error)
         return;
-    struct origin origin = thread_call_and_lock(thread);
-    record(&(struct error_read_event){EVENT_HEAD(EVENT_ERROR_READ, error_read_event), error, origin,
-                                      thread->succeeded_since}
-                .head);
-    tracer_unlock();
-    set_unread_error(thread, 0);
+    struct error_read_event read = {EVENT_HEAD(EVENT_ERROR_READ, error_read_event), error,
+                                    thread_origin(thread), thread->succeeded_since,
+                                    thread->unread_failure};
+    record_failure(&read.head,
+                   (struct cause){{pair(read.failure, read.origin.stack), read.later_stack != 0}},
+                   NULL);
+    thread->unread_error = 0;
 }

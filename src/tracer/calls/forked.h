@@ -7,8 +7,5 @@
 /* From inside cuInit. */
 void fork_remember_initialisation(void);
 
-/* In the child, straight after fork. */
-void fork_let_go_of_parent(void);
-
 /* For each entry to a call, and each return, in the child. */
 void fork_observe_call(const struct traced_api *api, bool has_returned, int error);

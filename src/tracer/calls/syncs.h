@@ -1,4 +1,4 @@
-/* Calls that wait for the GPU. These take the lock themselves. */
+/* Calls that wait for the GPU. */
 #pragma once
 
 #include "tracer/model/call.h"
@@ -14,5 +14,3 @@ void wait_begin_perhaps(struct thread *thread, const struct cuda_call *call);
 /* Does nothing unless a wait has begun. Without `always_record`, a wait that covered no launch
  * gets no sync event. */
 void wait_end(struct thread *thread, int error, bool always_record);
-
-extern const struct handlers SYNC_CONTEXT, SYNC_STREAM, SYNC_EVENT;

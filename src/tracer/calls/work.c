@@ -4,21 +4,21 @@
 #include "trace/errors.h"
 #include "tracer/calls/backlog.h"
 #include "tracer/calls/decode.h"
+#include "tracer/calls/handlers.h"
 #include "tracer/calls/syncs.h"
 #include "tracer/journal/definitions.h"
-#include "tracer/model/arguments.h"
+#include "tracer/journal/evidence.h"
 #include "tracer/model/captures.h"
 #include "tracer/model/context_use.h"
-#include "tracer/model/contexts.h"
 #include "tracer/model/doubt.h"
 #include "tracer/model/gpu_events.h"
 #include "tracer/model/graphs.h"
-#include "tracer/model/kernels.h"
-#include "tracer/model/streams.h"
-#include "tracer/model/threads.h"
+#include "tracer/model/printf_buffer.h"
+#include "tracer/model/stream_table.h"
 #include "tracer/watch/exit.h"
 #include "tracer/watch/faults.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 enum {
@@ -26,22 +26,15 @@ enum {
     OVERLAP_MEMORY = 16,
     PROVEN_AFTER = 64, /* for markers=sparse */
     LONGEST_SPARSE_RUN = 16,
-    PROGRESS_INTERVAL = 4096, /* bounds the work that the rules keep in memory */
 };
 
-static uint64_t last_launch_number;
 static bool launches_block;
-static ARRAY(uint8_t) site_runs; /* by site, up to PROVEN_AFTER */
+static _Atomic uint32_t first_launching_thread;
 
 void work_start(void)
 {
     const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
     launches_block = blocking && strcmp(blocking, "1") == 0;
-}
-
-uint64_t work_next_launch_number(void)
-{
-    return ++last_launch_number;
 }
 
 struct site work_site(const struct details *details, uint32_t kernel, uint32_t stack)
@@ -54,11 +47,9 @@ struct site work_site(const struct details *details, uint32_t kernel, uint32_t s
  * own stream's markers show that, but not the other streams'. */
 static void rule_out_earlier_fault(struct thread *thread, const struct cuda_call *call)
 {
-    tracer_lock();
     const struct stream *stream = stream_find(thread, call);
-    const struct context *context = context_find(stream_context_of(call));
+    const struct context *context = context_find(stream_context_of(thread, call));
     bool is_possible = context && !context->dead && context_has_unfinished_work(context, stream);
-    tracer_unlock();
     int error = is_possible ? context_error(context->handle) : 0;
     if (error)
         fault_noticed(thread, context->handle, error, NOTICED_BY_CALL);
@@ -68,14 +59,38 @@ static void rule_out_earlier_fault(struct thread *thread, const struct cuda_call
 static void note_unknown_call(const struct traced_api *api)
 {
     doubt_model();
-    tracer_lock();
-    if (api->is_new && !recorded()->blind_spot) {
-        char *reason =
-            alloc_format("the program calls %s, which is newer than this launchtrace", api->name);
-        record_text(EVENT_BLIND_SPOT, reason);
-        free(reason);
-    }
-    tracer_unlock();
+    if (!api->is_new)
+        return;
+    char *reason =
+        alloc_format("the program calls %s, which is newer than this launchtrace", api->name);
+    doubt_model_because(reason);
+    free(reason);
+}
+
+/* Returns whether a marker that was put off is due ahead of the work. */
+static bool join_submitters(struct stream *stream, const struct details *details, bool captured)
+{
+    if (!captured)
+        stream_note_implicit_order(stream);
+    lock_take(&stream->lock);
+    if (!captured)
+        stream_want_fence(stream);
+    stream->submitters++;
+    bool keeps_overlap =
+        (details->flags & SITE_OVERLAPS) && stream->unmarked < LONGEST_UNMARKED_CHAIN;
+    bool marker_is_due =
+        stream->marker_queued < stream->marker_wanted && !captured && !keeps_overlap;
+    lock_release(&stream->lock);
+    stream_enlist(stream);
+    return marker_is_due;
+}
+
+static void queue_marker(struct stream *stream)
+{
+    lock_take(&stream->lock);
+    uint64_t claimed = stream_claim_marker(stream);
+    lock_release(&stream->lock);
+    stream_queue_marker(stream, claimed);
 }
 
 static void before_submitting(struct thread *thread, const struct cuda_call *call)
@@ -86,31 +101,25 @@ static void before_submitting(struct thread *thread, const struct cuda_call *cal
     if (details->waiting)
         rule_out_earlier_fault(thread, call);
     bool captured = stream_is_capturing(details->stream);
-    struct stream *stream = stream_for_and_lock(thread, call);
+    struct stream *stream = stream_for(thread, call);
     thread->submission = (struct submission){stream, .captured = captured};
-    if (stream) {
-        if (!captured) {
-            stream_note_implicit_order(stream);
-            stream_want_fence(stream);
-        }
-        stream->calls++;
-        if (details->work == WORK_GRAPH && !captured)
-            backlog_wait_for_room(stream);
-        for (size_t i = 0; i < COUNT_OF(details->events) && details->events[i]; i++)
-            event_record_begins(details->events[i]);
-        bool keeps_overlap =
-            (details->flags & SITE_OVERLAPS) && stream->unmarked < LONGEST_UNMARKED_CHAIN;
-        if (stream->marker_queued < stream->marker_wanted && !captured && !keeps_overlap)
-            marker_queue(stream);
-        thread->submission.behind = stream->marker_queued;
-    }
-    tracer_unlock();
-    if (details->waiting && stream)
+    if (!stream)
+        return;
+    bool marker_is_due = join_submitters(stream, details, captured);
+    if (details->work == WORK_GRAPH && !captured)
+        backlog_wait_for_room(stream);
+    for (size_t i = 0; i < COUNT_OF(details->events) && details->events[i]; i++)
+        event_record_begins(details->events[i]);
+    if (marker_is_due)
+        queue_marker(stream);
+    thread->submission.behind = stream->marker_queued;
+    if (details->waiting)
         wait_begin_for_copy(thread, call);
 }
 
 /* A marker between two programmatic dependent launches would undo their overlap. Where the next
  * launch may be one, the marker is left for the next call to queue. */
+NEEDS(stream->lock)
 static bool next_may_overlap(struct stream *stream, const struct details *details,
                              uint32_t kernel_flags)
 {
@@ -122,101 +131,153 @@ static bool next_may_overlap(struct stream *stream, const struct details *detail
            (stream->expects_overlap || (kernel_flags & KERNEL_TRIGGERS_EARLY));
 }
 
-static bool may_go_unmarked(const struct stream *stream, uint32_t site)
+static bool site_is_proven(struct thread *thread, uint32_t site)
 {
     if (tracer_options.markers != MARKERS_SPARSE)
         return false;
-    while (site_runs.count <= site)
-        ARRAY_APPEND(&site_runs, 0);
-    bool is_proven = site_runs.items[site] == PROVEN_AFTER;
-    site_runs.items[site] += !is_proven;
-    return is_proven && stream->unmarked < LONGEST_SPARSE_RUN;
+    uint32_t *runs = id_cache_insert(&thread->site_runs, digest_of(&site, sizeof site));
+    bool is_proven = *runs == PROVEN_AFTER;
+    *runs += !is_proven;
+    return is_proven;
 }
 
-static void enqueue(struct thread *thread, struct work_event *work, bool is_launch)
+/* Work that CUDA has accepted. */
+struct accepted {
+    struct queued_work queued;
+    const struct known_kernel *kernel;
+    bool prints;
+};
+
+static void describe_replay(struct accepted *accepted, struct site *site, CUgraphExec graph)
 {
-    struct stream *stream = thread->submission.stream;
-    /* A context that has died may still accept work, which will never start. */
-    work->sequence = stream->context->dead ? 0 : stream_take_sequence(stream);
-    work->behind = thread->submission.behind;
-    stream->unmarked++;
-    if (is_launch) {
-        work->number = work_next_launch_number();
-        stream->last_launch = work->sequence;
-        stream->launches++;
+    struct graph_replay replay = graph_launched(graph);
+    site->kernel = replay.graph;
+    accepted->prints = replay.prints;
+    accepted->queued.work.replay = replay.number;
+    accepted->queued.weight = backlog_weight(replay.nodes);
+    accepted->queued.marked_graph = replay.marked_graph;
+    accepted->queued.may_wait_outside = replay.may_wait_outside;
+}
+
+static void describe(struct accepted *accepted, struct thread *thread, const struct cuda_call *call)
+{
+    static const struct known_kernel NO_KERNEL;
+    const struct details *details = &call->details;
+    const struct submission *submission = &thread->submission;
+    struct origin now = thread_origin(thread);
+    const struct known_kernel *kernel =
+        details->work == WORK_LAUNCH ? kernel_for(&thread->kernels, details->handle, call->symbol)
+                                     : &NO_KERNEL;
+    *accepted = (struct accepted){{{EVENT_HEAD(EVENT_WORK, work_event), now.thread, now.time,
+                                    .behind = submission->captured ? 0 : submission->behind,
+                                    .stream = submission->stream->id},
+                                   current_label(),
+                                   work_can_fault(details->work),
+                                   work_may_wait_outside(details->work),
+                                   backlog_weight(0)},
+                                  kernel,
+                                  kernel->flags & KERNEL_PRINTS};
+
+    struct work_event *work = &accepted->queued.work;
+    struct site site = work_site(details, kernel->id, now.stack);
+    if (details->work == WORK_LAUNCH) {
+        site.cluster = site.cluster.x ? site.cluster : kernel->cluster;
+        work->grid = details->grid;
+        work->shared_bytes = (uint32_t)details->amount;
+    } else if (details->work == WORK_GRAPH) {
+        describe_replay(accepted, &site, details->handle);
     }
-    record(&work->head);
-    if (++stream->unreported >= PROGRESS_INTERVAL)
-        stream_advance(stream, 0);
+    site.flags |= submission->captured ? SITE_CAPTURED : 0;
+    work->site = record_site(&site, &thread->sites);
+    thread->succeeded_since = now.stack;
+}
+
+static void note_what_could_renumber(const struct thread *thread, uint32_t kind)
+{
+    uint32_t first = first_launching_thread;
+    bool is_from_another_thread =
+        kind == WORK_LAUNCH && first != thread->id &&
+        (first || !atomic_compare_exchange_strong(&first_launching_thread, &first, thread->id));
+    if (is_from_another_thread || kind == WORK_GRAPH || kind == WORK_UNKNOWN ||
+        thread->submission.captured)
+        doubt_launch_numbers();
+}
+
+static void offer_to_log(struct thread *thread, const struct work_event *work, uint32_t kind)
+{
+    uint32_t key[] = {work->site, kind == WORK_LAUNCH ? work->grid.x : 0, work->grid.y,
+                      work->grid.z, work->shared_bytes};
+    journal_offer_to_log(&thread->logged, key, sizeof key);
 }
 
 static void note_escape(const struct thread *thread, const struct work_event *work)
 {
-    uint32_t capture_stack = capture_begun_by(thread);
+    uint32_t capture_stack = capture_begun_by(thread->id);
     if (capture_stack)
-        record(&(struct capture_escape_event){
-            EVENT_HEAD(EVENT_CAPTURE_ESCAPE, capture_escape_event), capture_stack, *work}
-                    .head);
+        record_failure(
+            &(struct capture_escape_event){EVENT_HEAD(EVENT_CAPTURE_ESCAPE, capture_escape_event),
+                                           capture_stack, *work}
+                 .head,
+            (struct cause){{work->site}}, NULL);
 }
 
-/* Returns with the lock held, and says whether waiting for the work would be safe. */
-static bool accept_and_lock(struct thread *thread, const struct cuda_call *call)
+/* Returns the marker to queue behind it, or 0. */
+static uint64_t enqueue(struct thread *thread, const struct cuda_call *call,
+                        struct accepted *accepted)
 {
-    static const struct known_kernel NO_KERNEL;
     const struct details *details = &call->details;
     struct stream *stream = thread->submission.stream;
-    struct origin now = thread_call_and_lock(thread);
-    const struct known_kernel *kernel =
-        details->work == WORK_LAUNCH ? kernel_for(details->handle, call->symbol) : &NO_KERNEL;
-    struct work_event work = {EVENT_HEAD(EVENT_WORK, work_event), now.thread, now.time,
-                              .stream = stream->id};
-    struct site site = work_site(details, kernel->id, now.stack);
-    if (details->work == WORK_LAUNCH) {
-        site.cluster = site.cluster.x ? site.cluster : kernel->cluster;
-        work.grid = details->grid;
-        work.shared_bytes = (uint32_t)details->amount;
-    } else if (details->work == WORK_GRAPH) {
-        site.kernel = graph_launched(details->handle, &work.replay);
-    }
-    site.flags |= thread->submission.captured ? SITE_CAPTURED : 0;
-    work.site = record_site(&site);
-    thread->succeeded_since = now.stack;
-    if (thread->submission.captured) {
-        record(&work.head);
-        return false;
-    }
+    const struct work_event *work = &accepted->queued.work;
+    bool is_proven = site_is_proven(thread, work->site);
+    uint64_t claimed = 0;
 
-    backlog_add(stream, &site);
-    enqueue(thread, &work, details->work == WORK_LAUNCH || details->work == WORK_GRAPH);
-    if (details->work == WORK_LAUNCH) {
-        arguments_keep(work.sequence, kernel, details);
-        note_escape(thread, &work);
-    }
-    if (!stream->context->printf.was_sought && catalog_site_prints(&recorded()->catalog, &site))
-        printf_buffer_seek(stream->context);
-    bool may_wait = work.number && !kernel->communicates;
-    bool must_wait = next_may_overlap(stream, details, kernel->flags);
-    if (call->succeeded && !may_go_unmarked(stream, work.site)) {
+    lock_take(&stream->lock);
+    stream_add_work(stream, &accepted->queued,
+                    details->work == WORK_LAUNCH || details->work == WORK_GRAPH);
+    if (details->work == WORK_LAUNCH && work->sequence)
+        arguments_keep(&stream->arguments, work->sequence, accepted->kernel, details);
+    bool defers_marker = next_may_overlap(stream, details, accepted->kernel->flags);
+    if (call->succeeded && !(is_proven && stream->unmarked < LONGEST_SPARSE_RUN)) {
         stream->marker_wanted = stream->last_sequence;
-        if (!must_wait)
-            marker_queue(stream);
+        claimed = defers_marker ? 0 : stream_claim_marker(stream);
     }
-    return may_wait;
+    lock_release(&stream->lock);
+    return claimed;
 }
 
-/* Needs the lock, and lets go of it meanwhile. */
+/* Returns whether a sync after the work would be safe. */
+static bool note_accepted(struct thread *thread, const struct cuda_call *call)
+{
+    struct stream *stream = thread->submission.stream;
+    struct accepted accepted;
+    const struct work_event *work = &accepted.queued.work;
+    describe(&accepted, thread, call);
+    note_what_could_renumber(thread, call->details.work);
+    offer_to_log(thread, work, call->details.work);
+    if (thread->submission.captured) {
+        record(&work->head);
+        return false;
+    }
+    uint64_t claimed = enqueue(thread, call, &accepted);
+    if (accepted.prints)
+        printf_add_printer(stream, &accepted.queued);
+    if (call->details.work == WORK_LAUNCH)
+        note_escape(thread, work);
+    stream_queue_marker(stream, claimed);
+    return work->number && !accepted.kernel->communicates;
+}
+
 static int wait_for_launch(struct stream *stream)
 {
     uint64_t through = stream->last_sequence;
-    tracer_unlock();
+
     /* Another thread may begin a capture at any moment, which an ordinary wait would break. */
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     driver.cuThreadExchangeStreamCaptureMode(&mode);
     int error = (int)driver.cuStreamSynchronize(stream->handle);
     driver.cuThreadExchangeStreamCaptureMode(&mode);
-    tracer_lock();
     if (!error)
-        stream_advance(stream, through);
+        stream_advance_to(stream_ref_to(stream), through);
     return error;
 }
 
@@ -234,11 +295,14 @@ static bool may_have_run(const struct cuda_call *call, const struct stream *stre
            (blocks(call) || call->details.waiting || call->details.work == WORK_UNKNOWN);
 }
 
-static uint32_t how_noticed(const struct thread *thread, const struct cuda_call *call)
+static enum noticed_by how_noticed(const struct thread *thread, const struct cuda_call *call)
 {
     if (blocks(call))
         return NOTICED_BY_LAUNCH_WAIT;
-    bool had_nothing_ahead = marker_read(thread->submission.stream) >= thread->submission.behind;
+    struct stream *stream = thread->submission.stream;
+    lock_take(&stream->lock);
+    bool had_nothing_ahead = stream_read_marker(stream) >= thread->submission.behind;
+    lock_release(&stream->lock);
     return (call->details.waiting || call->details.work == WORK_UNKNOWN) && had_nothing_ahead
                ? NOTICED_BY_RUNNING_COPY
                : NOTICED_BY_CALL;
@@ -246,12 +310,9 @@ static uint32_t how_noticed(const struct thread *thread, const struct cuda_call 
 
 static void note_unfollowed_work(void)
 {
-    static bool noted;
-    tracer_lock();
-    if (!noted)
+    static _Atomic bool noted;
+    if (!atomic_exchange(&noted, true))
         record_not_traced("work was submitted by a call that the tracer could not follow", NULL);
-    noted = true;
-    tracer_unlock();
 }
 
 static void after_submitting(struct thread *thread, const struct cuda_call *call)
@@ -262,27 +323,25 @@ static void after_submitting(struct thread *thread, const struct cuda_call *call
             note_unfollowed_work();
         return;
     }
-    bool may_wait = false;
-    if (call->succeeded ? call->details.waiting != WAITS : may_have_run(call, stream))
-        may_wait = accept_and_lock(thread, call);
-    else
-        tracer_lock();
+    bool is_queued = call->succeeded ? call->details.waiting != WAITS : may_have_run(call, stream);
+    bool sync_is_safe = is_queued && note_accepted(thread, call);
     for (size_t i = 0; i < COUNT_OF(call->details.events) && call->details.events[i]; i++)
-        event_record_ends(call->details.events[i]);
+        event_record_ends(call->details.events[i], NULL);
 
     int error = call->error;
-    uint32_t noticed_by = error ? how_noticed(thread, call) : NOTICED_BY_LAUNCH_WAIT;
-    if (may_wait && !error && tracer_options.sync_each_launch && !captures_are_active())
+    enum noticed_by noticed_by = error ? how_noticed(thread, call) : NOTICED_BY_LAUNCH_WAIT;
+    if (sync_is_safe && !error && tracer_options.sync_each_launch && !captures_are_active())
         error = wait_for_launch(stream);
     CUcontext context = stream->context->handle;
-    stream->calls--;
+    stream->submitters--;
     thread->submission.stream = NULL;
-    tracer_unlock();
 
     wait_end(thread, call->error, true);
     exit_wait_rearm();
     if (error_kills_context(error))
         fault_noticed(thread, context, error, noticed_by);
+    else
+        fault_complete_evidence();
 }
 
 const struct handlers SUBMIT_WORK = {before_submitting, after_submitting};

@@ -3,9 +3,6 @@
 
 #include "tracer/model/call.h"
 
-/* Needs the lock. */
-uint64_t work_next_launch_number(void);
-
 struct site work_site(const struct details *details, uint32_t kernel, uint32_t stack);
 
 /* After a call that may have queued anything, anywhere in its context. */
@@ -13,5 +10,3 @@ void work_note_unknown(struct thread *thread, const struct cuda_call *call);
 
 /* Reads the environment once. */
 void work_start(void);
-
-extern const struct handlers SUBMIT_WORK, SUBMIT_ON_DEVICES;

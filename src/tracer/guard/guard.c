@@ -51,7 +51,7 @@ void guard_close(void)
 static _Noreturn void leave_job(const char *reason)
 {
     if (reason && !is_closed && !atomic_exchange(&tracer_gave_up, true))
-        hooks->give_up(reason, tracer_lock_if_possible());
+        hooks->give_up(reason);
     guard_close();
     locks_release_all_but(entry->outer_locks);
     while (entry->undo)
@@ -73,10 +73,11 @@ void guarded(void (*job)(void *), void *argument)
     own.outer_locks = locks_held();
     own.undo = NULL;
     entry = &own;
-    if (setjmp(own.way_out) == 0)
+    if (setjmp(own.way_out) == 0) {
         job(argument);
-    if (!outer)
-        hooks->after_job();
+        if (!outer)
+            hooks->after_job();
+    }
     entry = outer;
     pthread_setcancelstate(cancel_state, NULL);
     errno = program_errno;

@@ -20,7 +20,7 @@ extern _Atomic bool tracer_gave_up; /* and its state is not to be touched again 
 /* Set once, before tracing starts. */
 extern struct options tracer_options;
 
-/* Runs the job inside the tracer. Doors may nest, but only under the locks that allow CUDA calls.
+/* Runs the job inside the tracer. Jobs may nest, but only under the locks that allow CUDA calls.
  */
 void guarded(void (*job)(void *), void *argument);
 
@@ -38,9 +38,8 @@ void guard_remember(struct undo *undo);
 void guard_undo(void);
 
 struct guard_hooks {
-    /* It must not allocate. Without the lock, it must leave the tracer's state alone. */
-    void (*give_up)(const char *reason, bool has_lock);
-    void (*after_job)(void); /* with no lock held */
+    void (*give_up)(const char *reason); /* it must not allocate or take a lock */
+    void (*after_job)(void);             /* for the outermost, with no lock held */
     void (*in_forked_child)(void);
 };
 void guard_install(const struct guard_hooks *given);

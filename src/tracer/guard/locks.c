@@ -1,6 +1,5 @@
 #include "tracer/guard/locks.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <time.h>
 #include <unistd.h>
@@ -8,124 +7,26 @@
 /* Waits are counted in slices, so that neither a step of the clock nor a stop of the process uses
  * them up. */
 enum {
-    SLICE_NS = 50000000,
+    SLICE_US = 50000,
     SLICES_FOR_SETUP = 400,
     SLICES_FOR_STATE = 1200,
-    SLICES_IF_POSSIBLE = 20,
     FORK_STEP_US = 100,
     FORK_STEPS = 2000,
-    MOST_SPINS = 1000,
-    CACHE_LINE = 64
+    MOST_SPINS = 200
 };
 
-enum {
-    SETUP = 1,
-    SUBSCRIPTION = 2,
-    FAULT = 4,
-    LOADER = 8,
-    STATE = 16
-};
+struct lock setup_lock = LOCK(RANK_SETUP), subscription_lock = LOCK(RANK_SUBSCRIPTION),
+            fault_lock = LOCK(RANK_FAULT);
 
-static pthread_mutex_t setup_mutex = PTHREAD_MUTEX_INITIALIZER;
-static pthread_mutex_t subscription_mutex = PTHREAD_MUTEX_INITIALIZER;
-static pthread_mutex_t fault_mutex = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic int loader_users, forks;
 static _Atomic bool fork_is_overdue, retired;
 static void (*leave)(const char *reason);
 
-static struct {
-    _Alignas(CACHE_LINE) pthread_mutex_t mutex;
-    _Atomic bool is_taken; /* a hint, which spinning threads can read without writing */
-} state = {PTHREAD_MUTEX_INITIALIZER};
-
-static _Thread_local unsigned held;
-static _Thread_local bool is_forking;
-
-static bool lock_within(pthread_mutex_t *mutex, int slices)
-{
-    for (int slice = 0; slice < slices && (slice == 0 || !retired); slice++) {
-        struct timespec end;
-        clock_gettime(CLOCK_REALTIME, &end);
-        end.tv_sec += (end.tv_nsec + SLICE_NS) / 1000000000;
-        end.tv_nsec = (end.tv_nsec + SLICE_NS) % 1000000000;
-        if (pthread_mutex_timedlock(mutex, &end) == 0)
-            return true;
-    }
-    return false;
-}
-
-static void lock_for_setup(pthread_mutex_t *mutex)
-{
-    if (!lock_within(mutex, SLICES_FOR_SETUP))
-        leave("the tracer's set-up is stuck in another thread");
-}
-
-static void lock_for_state(pthread_mutex_t *mutex)
-{
-    if (!lock_within(mutex, SLICES_FOR_STATE))
-        leave("the tracer is stuck in another thread");
-}
-
-void setup_lock(void)
-{
-    lock_for_setup(&setup_mutex);
-    held |= SETUP;
-}
-
-void setup_unlock(void)
-{
-    held &= ~SETUP;
-    pthread_mutex_unlock(&setup_mutex);
-}
-
-void subscription_lock(void)
-{
-    pthread_mutex_lock(&subscription_mutex);
-    held |= SUBSCRIPTION;
-}
-
-void subscription_lock_in_callback(void)
-{
-    lock_for_setup(&subscription_mutex);
-    held |= SUBSCRIPTION;
-}
-
-void subscription_unlock(void)
-{
-    held &= ~SUBSCRIPTION;
-    pthread_mutex_unlock(&subscription_mutex);
-}
-
-void fault_lock(void)
-{
-    lock_for_state(&fault_mutex);
-    held |= FAULT;
-}
-
-void fault_unlock(void)
-{
-    held &= ~FAULT;
-    pthread_mutex_unlock(&fault_mutex);
-}
-
-void loader_lock(void)
-{
-    loader_users++;
-    for (int step = 0; forks && !is_forking && !fork_is_overdue; step++) {
-        loader_users--;
-        usleep(FORK_STEP_US);
-        if (step == FORK_STEPS)
-            fork_is_overdue = true;
-        loader_users++;
-    }
-    held |= LOADER;
-}
-
-void loader_unlock(void)
-{
-    held &= ~LOADER;
-    loader_users--;
-}
+static _Thread_local struct {
+    struct lock *locks[RANK_FILE];
+    unsigned count;
+    bool walks_loader, is_forking;
+} own;
 
 static void pause_briefly(void)
 {
@@ -134,65 +35,115 @@ static void pause_briefly(void)
 #endif
 }
 
-/* A launch holds the lock for much less time than it takes to sleep and be woken. */
-static bool spin_for_state(void)
+static bool wait_for(struct lock *lock, long microseconds)
+{
+    struct timespec end;
+    clock_gettime(CLOCK_REALTIME, &end);
+    long nanoseconds = end.tv_nsec + 1000 * microseconds;
+    end = (struct timespec){end.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+    return pthread_mutex_timedlock(&lock->mutex, &end) == 0;
+}
+
+/* A launch holds its locks for much less time than it takes to sleep and be woken. */
+static bool wait_patiently(struct lock *lock, int slices)
 {
     for (int spins = 0; spins < MOST_SPINS; spins++) {
-        if (!atomic_load_explicit(&state.is_taken, memory_order_relaxed) &&
-            pthread_mutex_trylock(&state.mutex) == 0)
+        if (pthread_mutex_trylock(&lock->mutex) == 0)
             return true;
         pause_briefly();
     }
+    for (int slice = 0; slice < slices && (slice == 0 || !retired); slice++)
+        if (wait_for(lock, SLICE_US))
+            return true;
     return false;
 }
 
-void tracer_lock(void)
+static enum lock_rank highest_rank_held(void)
 {
-    if (!spin_for_state())
-        lock_for_state(&state.mutex);
-    atomic_store_explicit(&state.is_taken, true, memory_order_relaxed);
-    held |= STATE;
-    if (retired)
+    return own.count ? own.locks[own.count - 1]->rank : 0;
+}
+
+static void check_order(const struct lock *lock)
+{
+    if (lock->rank <= highest_rank_held())
+        leave("the tracer took its locks out of order");
+}
+
+static void note_taken(struct lock *lock)
+{
+    own.locks[own.count++] = lock;
+    if (lock->rank >= RANK_FAULT && retired)
         leave(NULL);
 }
 
-void tracer_unlock(void)
+UNCHECKED void lock_take(struct lock *lock)
 {
-    held &= ~STATE;
-    atomic_store_explicit(&state.is_taken, false, memory_order_relaxed);
-    pthread_mutex_unlock(&state.mutex);
+    check_order(lock);
+    bool is_setup = lock->rank < RANK_FAULT;
+    if (!wait_patiently(lock, is_setup ? SLICES_FOR_SETUP : SLICES_FOR_STATE))
+        leave(is_setup ? "the tracer's set-up is stuck in another thread"
+                       : "the tracer is stuck in another thread");
+    note_taken(lock);
+}
+
+UNCHECKED void lock_take_without_limit(struct lock *lock)
+{
+    check_order(lock);
+    pthread_mutex_lock(&lock->mutex);
+    note_taken(lock);
+}
+
+UNCHECKED bool lock_take_within(struct lock *lock, long microseconds)
+{
+    check_order(lock);
+    bool is_taken =
+        microseconds ? wait_for(lock, microseconds) : pthread_mutex_trylock(&lock->mutex) == 0;
+    if (is_taken)
+        note_taken(lock);
+    return is_taken;
+}
+
+UNCHECKED void lock_release(struct lock *lock)
+{
+    own.count--;
+    pthread_mutex_unlock(&lock->mutex);
+}
+
+void loader_walk_begins(void)
+{
+    loader_users++;
+    for (int step = 0; forks && !own.is_forking && !fork_is_overdue; step++) {
+        loader_users--;
+        usleep(FORK_STEP_US);
+        if (step == FORK_STEPS)
+            fork_is_overdue = true;
+        loader_users++;
+    }
+    own.walks_loader = true;
+}
+
+void loader_walk_ends(void)
+{
+    own.walks_loader = false;
+    loader_users--;
 }
 
 unsigned locks_held(void)
 {
-    return held;
+    return own.count;
 }
 
-void locks_release_all_but(unsigned kept)
+UNCHECKED void locks_release_all_but(unsigned kept)
 {
-    unsigned taken = held & ~kept;
-    if (taken & STATE)
-        tracer_unlock();
-    if (taken & LOADER)
-        loader_unlock();
-    if (taken & FAULT)
-        fault_unlock();
-    if (taken & SUBSCRIPTION)
-        subscription_unlock();
-    if (taken & SETUP)
-        setup_unlock();
+    if (own.walks_loader)
+        loader_walk_ends();
+    while (own.count > kept)
+        lock_release(own.locks[own.count - 1]);
 }
 
 bool locks_forbid_entry(void)
 {
-    return held & (STATE | LOADER | FAULT);
-}
-
-bool tracer_lock_if_possible(void)
-{
-    if (!(held & STATE) && lock_within(&state.mutex, SLICES_IF_POSSIBLE))
-        held |= STATE;
-    return held & STATE;
+    return own.walks_loader || highest_rank_held() >= RANK_FAULT;
 }
 
 void locks_retire(void)
@@ -207,22 +158,21 @@ void locks_install(void (*leave_job)(const char *reason))
 
 void locks_before_fork(void)
 {
-    is_forking = true;
+    own.is_forking = true;
     forks++;
-    for (int step = 0; step < FORK_STEPS && loader_users > !!(held & LOADER); step++)
+    for (int step = 0; step < FORK_STEPS && loader_users > own.walks_loader; step++)
         usleep(FORK_STEP_US);
 }
 
 void locks_after_fork(bool in_child)
 {
-    forks -= is_forking;
-    is_forking = false;
+    forks -= own.is_forking;
+    own.is_forking = false;
     fork_is_overdue = false;
     if (!in_child)
         return;
-    state.mutex = setup_mutex = subscription_mutex = fault_mutex =
+    setup_lock.mutex = subscription_lock.mutex = fault_lock.mutex =
         (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    state.is_taken = false;
     forks = 0;
-    loader_users = !!(held & LOADER);
+    loader_users = own.walks_loader;
 }

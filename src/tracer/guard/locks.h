@@ -1,47 +1,78 @@
-/* The tracer's locks, in the order in which a thread may take them. They are for jobs inside the
- * guard.
+/* The tracer's locks. They are for jobs inside the guard.
  *
  * A callback may wait for any of them while the driver holds a lock of its own. So CUDA and CUPTI
- * are called only under the first three, and a callback that waits too long gives up. */
+ * are called only under the first three ranks, and a callback that waits too long gives up. */
 #pragma once
 
+#include <pthread.h>
 #include <stdbool.h>
 
+/* clang's -Wthread-safety checks these. */
+#ifdef __clang__
+#define LOCK_FACT(fact) __attribute__((fact))
+#else
+#define LOCK_FACT(fact)
+#endif
+#define GUARDED_BY(lock) LOCK_FACT(guarded_by(lock))
+#define NEEDS(lock) LOCK_FACT(requires_capability(lock))
+#define UNCHECKED LOCK_FACT(no_thread_safety_analysis)
+
+/* A thread takes locks in this order, and holds at most one of each rank. */
+enum lock_rank {
+    RANK_SETUP = 1,
+    RANK_SUBSCRIPTION,
+    RANK_FAULT,
+    RANK_ANALYST,
+    RANK_EVIDENCE,
+    RANK_OWNER, /* of one file's tables */
+    RANK_STREAM,
+    RANK_DETAIL, /* marker memory, and the tallies of failures */
+    RANK_DEFINITIONS,
+    RANK_LANE,
+    RANK_FILE,
+};
+
+struct LOCK_FACT(capability("mutex")) lock {
+    pthread_mutex_t mutex;
+    enum lock_rank rank;
+};
+#define LOCK(rank)                                                                                 \
+    {                                                                                              \
+        PTHREAD_MUTEX_INITIALIZER, rank                                                            \
+    }
+
+void lock_take(struct lock *lock) LOCK_FACT(acquire_capability(lock));
+void lock_release(struct lock *lock) LOCK_FACT(release_capability(lock));
+
+/* For the program's own CUPTI calls, which must be served even if the tracer has given up. */
+void lock_take_without_limit(struct lock *lock) LOCK_FACT(acquire_capability(lock));
+
+bool lock_take_within(struct lock *lock, long microseconds)
+    LOCK_FACT(try_acquire_capability(true, lock));
+
 /* Held around slow set-up that calls CUDA, so that it happens once. */
-void setup_lock(void);
-void setup_unlock(void);
+extern struct lock setup_lock;
 
-/* Held around changes to the subscription. The program's own CUPTI calls must be served even if
- * the tracer has given up, so they wait without a limit. */
-void subscription_lock(void);
-void subscription_lock_in_callback(void);
-void subscription_unlock(void);
+/* Held around changes to the subscription. */
+extern struct lock subscription_lock;
 
-/* Held while a fault is reported, so that no other thread ends the process before the finding. */
-void fault_lock(void);
-void fault_unlock(void);
+/* Held while a fault is recorded, so that no other thread ends the process before the finding. */
+extern struct lock fault_lock;
 
-/* Held while a thread walks the loader's list. fork waits for it, since glibc would leave the
- * loader locked in the child. Neither side waits for long: the program's fork handlers may hold
- * locks that the other side needs. */
-void loader_lock(void);
-void loader_unlock(void);
-
-/* "The lock", which guards the tracer's state. */
-void tracer_lock(void);
-void tracer_unlock(void);
+/* Around a walk of the loader's list. fork waits for it, since glibc would leave the loader locked
+ * in the child. Neither side waits for long: the program's fork handlers may hold locks that the
+ * other side needs. */
+void loader_walk_begins(void);
+void loader_walk_ends(void);
 
 /* The rest are the guard's. */
 
-/* The locks that this thread holds, and letting go of those that it did not hold then. */
+/* The number of locks that this thread holds, and letting go of those that it took since. */
 unsigned locks_held(void);
 void locks_release_all_but(unsigned kept);
 
-/* Whether a job that began now would wait for its own thread. */
+/* Whether a job that began now could wait for its own thread. */
 bool locks_forbid_entry(void);
-
-/* Returns false after a short wait. */
-bool tracer_lock_if_possible(void);
 
 /* From now on, a thread that wants the tracer's state leaves its job. */
 void locks_retire(void);

@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 #include "base/paths.h"
-#include "present/describe.h"
 #include "tracer/guard/guard.h"
 
 #include <errno.h>
@@ -70,7 +69,7 @@ bool log_output_open(struct text *problems)
         return false;
     }
     const char *cause = errno == ELOOP ? "it is a symbolic link" : strerror(errno);
-    text_add(problems, LOG_PREFIX "cannot write the log to ");
+    text_add(problems, "launchtrace: cannot write the log to ");
     text_add_printable(problems, output.path);
     text_format(problems, ", so it goes to stderr: %s\n", cause);
     free(output.path);
@@ -180,7 +179,8 @@ void log_output_add_routine(const char *text)
     if (has_room)
         log_output_add(text);
     else if (!output.has_dropped)
-        log_output_add(LOG_PREFIX "lines are missing here, because nothing was reading the log\n");
+        log_output_add(
+            "launchtrace: lines are missing here, because nothing was reading the log\n");
     output.has_dropped = !has_room;
 }
 

@@ -1,4 +1,4 @@
-/* Where the live log's text goes. It is queued under the tracer's lock and written outside it, so
+/* Where the live log's text goes. It is queued under the analyst's lock and written outside it, so
  * that a stderr which nobody reads holds up no launch. */
 #pragma once
 
@@ -13,7 +13,7 @@ void log_output_avoid_stderr(void);
 bool log_output_open(struct text *problems);
 void log_output_forget(void);
 
-/* These need the lock. Routine text is dropped while much is waiting. */
+/* The analyst calls these. Routine text is dropped while much is waiting. */
 void log_output_add(const char *text);
 void log_output_add_routine(const char *text);
 

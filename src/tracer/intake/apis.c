@@ -5,19 +5,8 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "tracer/calls/decode.h"
-#include "tracer/calls/failures.h"
-#include "tracer/calls/syncs.h"
-#include "tracer/calls/teardown.h"
-#include "tracer/calls/work.h"
+#include "tracer/calls/handlers.h"
 #include "tracer/intake/api_names.h"
-#include "tracer/model/captures.h"
-#include "tracer/model/contexts.h"
-#include "tracer/model/gpu_events.h"
-#include "tracer/model/graph_nodes.h"
-#include "tracer/model/graphs.h"
-#include "tracer/model/kernels.h"
-#include "tracer/model/memory.h"
-#include "tracer/model/streams.h"
 
 #include <cupti.h>
 #include <fnmatch.h>
@@ -217,29 +206,42 @@ static const struct row ROWS[] = {
     API(cuGraphExecDestroy, &DESTROY_GRAPH, decode_first_handle),
 };
 
-/* A harmless call is followed only to see its result, since any can be the first to meet a fault.
- * These are not: frameworks or the tracer make them constantly, or they return something else than an error. */
-static const char *const UNFOLLOWED[] = {
-    "cudaGetDevice", "cudaGetDeviceCount", "cuDevice*Get*", "cuCtxGet*", "*Current", "*GetAttribute",
-    "cuKernelGet*", "cuOccupancy*", "cuStreamIsCapturing", "*ExchangeStreamCaptureMode",
-    "*GetProcAddress", "*EntryPoint*", "*ExportTable", "*Version", "*GetError*",
-    "cudaCreateChannelDesc", "__*",
+enum api_trait {
+    /* A harmless call is followed only to see its result, since any can be the first to meet a fault. These are
+     * not: frameworks or the tracer make them constantly, or they return something else than an error. */
+    UNFOLLOWED = 1,
+    READS_ERROR = 2,
+    /* Forked workers routinely ask about the GPU, and destroy the objects that they inherited. */
+    USES_GPU = 4,
 };
 
-/* The calls whose failure is a finding. */
+/* A call has the traits of all the rows that match it, and the first family. With one, its failure is a finding. */
 static const struct {
     const char *glob;
+    unsigned traits;
     enum api_family family;
-} FAMILIES[] = {
-    {"cudaMemcpy*", API_COPY}, {"cuMemcpy*", API_COPY},
-    {"cudaMemset*", API_MEMSET}, {"cuMemset*", API_MEMSET},
-    {"cudaFree*", API_FREE}, {"cuMemFree*", API_FREE},
-    {"cu*FuncSetAttribute", API_ATTRIBUTE}, {"cuKernelSetAttribute", API_ATTRIBUTE},
-    {"cu*SetLimit", API_LIMIT},
-    {"cu*Synchronize", API_ORDERING}, {"cu*StreamWaitEvent", API_ORDERING},
-    {"cudaEventRecord*", API_ORDERING}, {"cuEventRecord*", API_ORDERING},
-    {"cu*GraphLaunch", API_GRAPH},
-    {"cu*GraphAdd*Node*", API_NODE}, {"cu*Graph*NodeSet*", API_NODE},
+} FACTS[] = {
+    {"cudaMemcpy*", USES_GPU, API_COPY}, {"cuMemcpy*", USES_GPU, API_COPY},
+    {"cudaMemset*", USES_GPU, API_MEMSET}, {"cuMemset*", USES_GPU, API_MEMSET},
+    {"cudaFree*", 0, API_FREE}, {"cuMemFree*", 0, API_FREE},
+    {"cu*FuncSetAttribute", 0, API_ATTRIBUTE}, {"cuKernelSetAttribute", 0, API_ATTRIBUTE},
+    {"cu*SetLimit", 0, API_LIMIT},
+    {"cu*Synchronize", USES_GPU, API_ORDERING}, {"cu*StreamWaitEvent", 0, API_ORDERING},
+    {"cudaEventRecord*", 0, API_ORDERING}, {"cuEventRecord*", 0, API_ORDERING},
+    {"cu*GraphLaunch", USES_GPU, API_GRAPH},
+    {"cu*GraphAdd*Node*", 0, API_NODE}, {"cu*Graph*NodeSet*", 0, API_NODE},
+
+    {"*Launch*", USES_GPU}, {"*[Aa]lloc*", USES_GPU}, {"*Memcpy*", USES_GPU}, {"*Memset*", USES_GPU},
+    {"*CtxCreate*", USES_GPU}, {"*StreamCreate*", USES_GPU},
+
+    {"cudaGetLastError", READS_ERROR}, {"cudaPeekAtLastError", READS_ERROR},
+
+    {"cudaGetDevice", UNFOLLOWED}, {"cudaGetDeviceCount", UNFOLLOWED}, {"cuDevice*Get*", UNFOLLOWED},
+    {"cuCtxGet*", UNFOLLOWED}, {"*Current", UNFOLLOWED}, {"*GetAttribute", UNFOLLOWED},
+    {"cuKernelGet*", UNFOLLOWED}, {"cuOccupancy*", UNFOLLOWED}, {"cuStreamIsCapturing", UNFOLLOWED},
+    {"*ExchangeStreamCaptureMode", UNFOLLOWED}, {"*GetProcAddress", UNFOLLOWED}, {"*EntryPoint*", UNFOLLOWED},
+    {"*ExportTable", UNFOLLOWED}, {"*Version", UNFOLLOWED}, {"*GetError*", UNFOLLOWED},
+    {"cudaCreateChannelDesc", UNFOLLOWED}, {"__*", UNFOLLOWED},
 };
 /* clang-format on */
 
@@ -250,20 +252,19 @@ static void cut_at(char *name, const char *suffix)
         *found = '\0';
 }
 
-static bool is_unfollowed(const char *name)
+static void add_facts(struct traced_api *api, enum api_sort sort)
 {
-    for (size_t i = 0; i < COUNT_OF(UNFOLLOWED); i++)
-        if (fnmatch(UNFOLLOWED[i], name, 0) == 0)
-            return true;
-    return false;
-}
-
-static uint32_t family_of(const char *name)
-{
-    for (size_t i = 0; i < COUNT_OF(FAMILIES); i++)
-        if (fnmatch(FAMILIES[i].glob, name, 0) == 0)
-            return FAMILIES[i].family;
-    return API_OTHER;
+    unsigned traits = 0;
+    api->family = API_OTHER;
+    for (size_t i = COUNT_OF(FACTS); i-- > 0;) {
+        if (fnmatch(FACTS[i].glob, api->name, 0) == 0) {
+            traits |= FACTS[i].traits;
+            api->family = FACTS[i].family ? FACTS[i].family : api->family;
+        }
+    }
+    api->reads_error = traits & READS_ERROR;
+    api->uses_gpu = traits & USES_GPU;
+    api->is_followed = sort != SORT_HARMLESS || !(traits & UNFOLLOWED);
 }
 
 static const struct row *row_named(const char *name)
@@ -296,13 +297,10 @@ enum api_sort api_describe(const char *cupti_name, bool is_runtime, struct trace
                                .decode = row->decode,
                                .stream_offset = row->stream_offset,
                                .last_parameter = row->last_parameter,
-                               .family = family_of(name),
                                .is_runtime = is_runtime,
                                .per_thread = per_thread,
-                               .reads_error = strcmp(name, "cudaGetLastError") == 0 ||
-                                              strcmp(name, "cudaPeekAtLastError") == 0,
                                .is_new = sort == SORT_UNKNOWN,
                                .is_opaque = sort == SORT_OPAQUE || sort == SORT_UNKNOWN};
-    api->is_followed = sort != SORT_HARMLESS || api->reads_error || !is_unfollowed(name);
+    add_facts(api, sort);
     return sort;
 }

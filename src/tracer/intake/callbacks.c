@@ -1,30 +1,26 @@
 #include "tracer/intake/callbacks.h"
 
-#include "cuda/driver.h"
 #include "trace/errors.h"
 #include "tracer/calls/failures.h"
 #include "tracer/calls/forked.h"
 #include "tracer/calls/work.h"
-#include "tracer/guard/guard.h"
 #include "tracer/intake/apis.h"
-#include "tracer/journal/definitions.h"
+#include "tracer/model/captures.h"
 #include "tracer/model/context_use.h"
-#include "tracer/model/contexts.h"
-#include "tracer/model/doubt.h"
 #include "tracer/model/graph_nodes.h"
-#include "tracer/model/kernels.h"
-#include "tracer/model/streams.h"
-#include "tracer/model/threads.h"
+#include "tracer/model/memory.h"
+#include "tracer/model/stream_table.h"
 #include "tracer/watch/exit.h"
 #include "tracer/watch/faults.h"
+#include "tracer/watch/heartbeat.h"
 #include "tracer/watch/watcher.h"
 
 #include <stdatomic.h>
 #include <string.h>
 
 static struct traced_api driver_apis[CALLBACK_IDS], runtime_apis[CALLBACK_IDS];
-static _Atomic bool cuda_started;
-static _Thread_local bool heard_own_call;
+static _Atomic bool cuda_started, has_context;
+static long threads_with_unread_errors GUARDED_BY(subscription_lock);
 
 struct callback {
     const struct traced_api *api; /* null for a resource callback */
@@ -37,33 +33,31 @@ bool callbacks_saw_cuda_start(void)
     return cuda_started;
 }
 
-static void note_that_callbacks_are_lost(const char *reason)
+static void on_thread_end(struct thread *thread)
 {
-    doubt_model();
-    tracer_lock();
-    record_not_traced(reason, "run without the profiler or other CUPTI tool that the program uses");
-    tracer_unlock();
+    streams_thread_ended(thread->id);
+    captures_thread_ended(thread->id);
 }
 
-void callbacks_check_they_come(void)
+void callbacks_start(void)
 {
-    static _Atomic bool have_stopped;
-    if (have_stopped || !driver_apis[CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount].name)
+    threads_start(on_thread_end);
+    if (driver_apis[CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount].name)
+        heartbeat_enable();
+}
+
+/* Frameworks read the last error constantly, so those calls are followed only while one waits. */
+static void follow_error_reads(const struct thread *thread, bool had_unread_error)
+{
+    long change = (thread->unread_error != 0) - had_unread_error;
+    if (!change)
         return;
-    int devices;
-    heard_own_call = false;
-    subscription_lock_in_callback();
-    CUresult result = driver.cuDeviceGetCount(&devices);
-    subscription_unlock();
-    if (result == CUDA_SUCCESS && !heard_own_call && !atomic_exchange(&have_stopped, true))
-        note_that_callbacks_are_lost("CUPTI has stopped telling of the program's calls");
-}
-
-void callbacks_follow_error_reads(bool follow)
-{
+    lock_take(&subscription_lock);
+    threads_with_unread_errors += change;
     for (CUpti_CallbackId id = 0; id < CALLBACK_IDS; id++)
         if (runtime_apis[id].reads_error)
-            subscription_want(CUPTI_CB_DOMAIN_RUNTIME_API, id, follow);
+            subscription_want(CUPTI_CB_DOMAIN_RUNTIME_API, id, threads_with_unread_errors > 0);
+    lock_release(&subscription_lock);
 }
 
 /* 0 on entry. */
@@ -118,10 +112,9 @@ static void on_entry(struct thread *thread, const struct traced_api *api,
     decode(&call, api, data);
     /* No other thread can unwind this one, so a hang's report needs the stack from before. */
     if (tracer_options.hang_timeout) {
-        uint32_t stack = thread_call_and_lock(thread).stack;
-        thread->blocked_on = stream_context_of(&call);
+        uint32_t stack = thread_origin(thread).stack;
+        thread->blocked_on = stream_context_of(thread, &call);
         atomic_store_explicit(&thread->blocked_in, stack, memory_order_relaxed);
-        tracer_unlock();
     }
     api->handlers->enter(thread, &call);
     if (tracer_options.hang_timeout && thread->wait.scope && thread->wait.context)
@@ -133,7 +126,9 @@ static void on_failure(struct thread *thread, const struct cuda_call *call)
     if (error_kills_context(call->error) && !thread->current.met_a_fault)
         fault_noticed(thread, call->context, call->error, NOTICED_BY_CALL);
     if (thread->current.api == call->api) {
+        bool had_unread_error = thread->unread_error;
         failure_report(thread, call);
+        follow_error_reads(thread, had_unread_error);
     } else if (call->api->decode) {
         /* Whether it matters, and under which error, is for the runtime call to say. */
         thread->current.failure = *call;
@@ -161,7 +156,8 @@ static void on_return(struct thread *thread, const struct traced_api *api,
             on_failure(thread, &call);
     }
     if (thread->new_node)
-        graph_node_added(thread);
+        graph_node_added(thread->new_node, thread_origin(thread).stack);
+    thread->new_node = NULL;
     atomic_store_explicit(&thread->blocked_in, 0, memory_order_relaxed);
     if (thread->current.api == api)
         thread->current.api = NULL;
@@ -174,6 +170,7 @@ static void on_error_read(struct thread *thread, const struct traced_api *api,
         return;
     begin_call(thread, api);
     failure_was_read(thread, error_of(data));
+    follow_error_reads(thread, true);
     thread->current.api = NULL;
 }
 
@@ -191,6 +188,16 @@ static void on_new_context(CUcontext context)
     context_uses_allow(context);
 }
 
+static void on_context_end(const struct thread *thread, CUcontext context)
+{
+    context_uses_forget(context);
+    captures_context_destroyed(context);
+    context_note_destroyed(context, thread ? thread->id : 0);
+    streams_context_destroyed(context);
+    memory_context_destroyed(context, thread && thread->current.api ? thread->current.stack : 0);
+    kernels_forget_handles();
+}
+
 /* The driver holds its locks here, so none of these may call CUDA or walk the stack. */
 static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
 {
@@ -202,7 +209,7 @@ static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
     else if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED && resource)
         on_new_context(resource->context);
     else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING && resource)
-        context_destroyed(resource->context);
+        on_context_end(thread, resource->context);
     else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED && module)
         kernels_module_loaded(module->pCubin, module->cubinSize);
     else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED && graph && thread)
@@ -246,6 +253,13 @@ static void observe(void *argument)
     } else {
         on_return(thread_self(), api, data);
     }
+
+    /* CUDA has registered more exit handlers by the time that a context is first used. */
+    if (!has_context && tracer_state == TRACER_TRACING && newest_context() &&
+        !atomic_exchange(&has_context, true)) {
+        on_cuda_start();
+        exit_wait_arm();
+    }
 }
 
 static struct traced_api *api_for(CUpti_CallbackDomain domain, CUpti_CallbackId id)
@@ -255,8 +269,8 @@ static struct traced_api *api_for(CUpti_CallbackDomain domain, CUpti_CallbackId 
     return domain == CUPTI_CB_DOMAIN_RUNTIME_API ? &runtime_apis[id] : &driver_apis[id];
 }
 
-/* Half of all callbacks only mark where a runtime call begins or ends well. That needs no lock,
- * no memory and no system call, and so no guard. */
+/* Fast path: half of all callbacks only mark where a runtime call begins or ends well, which
+ * only updates thread-local state. */
 static bool needs_only_a_note(const struct traced_api *api, const CUpti_CallbackData *data)
 {
     struct thread *thread = thread_if_known();
@@ -280,7 +294,7 @@ static void receive(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void
     bool is_own = inside_tracer() &&
                   (domain != CUPTI_CB_DOMAIN_RESOURCE || id != CUPTI_CBID_RESOURCE_MODULE_LOADED);
     if (is_own) {
-        heard_own_call = true;
+        heartbeat_heard();
         return;
     }
     if (state == TRACER_LOADED ||

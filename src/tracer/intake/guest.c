@@ -18,7 +18,7 @@ static void serve(void *argument)
 {
     struct guest_call *call = argument;
     bool is_single = call->first_id == call->last_id;
-    subscription_lock();
+    lock_take_without_limit(&subscription_lock);
     call->result = call->handle == subscription_handle() && call->first_domain < CALLBACK_DOMAINS
                        ? CUPTI_SUCCESS
                        : CUPTI_ERROR_INVALID_PARAMETER;
@@ -32,7 +32,7 @@ static void serve(void *argument)
     }
     if (call->leaves && !call->result)
         subscription_dismiss_guest();
-    subscription_unlock();
+    lock_release(&subscription_lock);
 }
 
 static CUptiResult ask(struct guest_call call)

@@ -2,7 +2,7 @@
  * subscription, and is given the real handle, which CUPTI's other functions take too. */
 #pragma once
 
-#include <stdbool.h>
+#include "tracer/guard/locks.h"
 
-/* See struct tracer_hooks. Needs the subscription lock. */
-void *guest_function(const char *path, const char *name, bool is_linked);
+/* See struct tracer_hooks. */
+void *guest_function(const char *path, const char *name, bool is_linked) NEEDS(subscription_lock);

@@ -198,7 +198,6 @@ static bool subscribe_in_place_of(void *library, struct cupti before)
     return subscribe_to(library, &refusal) || subscribe_to(before.library, &refusal);
 }
 
-/* Needs the lock. */
 static void note_move(void *wanted_library, const char *path, char *problem, bool others_ran)
 {
     if (problem || others_ran) {
@@ -234,9 +233,7 @@ static void move_to(void *library, const char *path)
                             : NULL;
     if (is_tracing) {
         bool others_ran = threads_cpu_time_of_others() != used;
-        tracer_lock();
         note_move(library, path, problem, others_ran);
-        tracer_unlock();
     }
     free(problem);
 }

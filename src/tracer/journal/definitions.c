@@ -1,11 +1,8 @@
 #include "tracer/journal/definitions.h"
 
+#include "base/array.h"
 #include "base/clock.h"
-#include "protocol/gate.h"
-#include "tracer/guard/guard.h"
-#include "tracer/host/log_output.h"
-#include "tracer/journal/trace_file.h"
-#include "tracer/live/live.h"
+#include "tracer/guard/locks.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -14,69 +11,23 @@
 
 enum {
     LONGEST_STRING = 256 << 10,
+    LONGEST_PIECE = EVENT_MAX_SIZE - sizeof(struct string_event) - 1,
     MOST_COMMAND_WORDS = 1024
 };
 
-static struct recorder {
-    bool started, finished, publishing;
-    uint64_t start;
-    struct diagnosis diagnosis;
-    struct map strings, sites; /* to their ids */
-    uint32_t last_sites[4096]; /* by stack, modulo their count */
-    char *trace_problem;       /* not yet recorded */
-} recorder;
+static struct lock lock = LOCK(RANK_DEFINITIONS);
+static struct id_table strings GUARDED_BY(lock), sites GUARDED_BY(lock);
+static _Atomic uint32_t label;
+static _Atomic bool has_process;
 
-uint64_t recorder_time(void)
+static void record_piece(enum event_type type, uint32_t id, const char *text, size_t length)
 {
-    return clock_now(CLOCK_MONOTONIC) - recorder.start;
-}
-
-const struct diagnosis *recorded(void)
-{
-    return &recorder.diagnosis;
-}
-
-bool recorder_started(void)
-{
-    return recorder.started;
-}
-
-static void note_trace_problem(char *problem)
-{
-    if (problem) {
-        recorder.trace_problem = problem;
-        gate_tell(GATE_TRACE_LOST);
-    }
-}
-
-/* Showing a finding records its frames, so this must not start again from within. */
-static void publish(void)
-{
-    if (recorder.publishing)
-        return;
-    recorder.publishing = true;
-    if (recorder.trace_problem) {
-        diagnosis_not_traced(&recorder.diagnosis, recorder.trace_problem,
-                             "make room, or choose another folder with the dir option");
-        free(recorder.trace_problem);
-        recorder.trace_problem = NULL;
-    }
-    live_log_findings();
-    recorder.publishing = false;
-}
-
-void record(const struct event *event)
-{
-    if (recorder.finished)
-        return;
-    size_t findings = recorder.diagnosis.findings.count;
-    note_trace_problem(trace_file_append(event));
-    diagnosis_feed(&recorder.diagnosis, event);
-    live_log_event(event);
-    /* A definition may be part of a series, whose ids other definitions would upset. */
-    bool is_definition = event->type <= EVENT_SITE || event->type == EVENT_GRAPH;
-    if (recorder.diagnosis.findings.count > findings || (recorder.trace_problem && !is_definition))
-        publish();
+    size_t size = (sizeof(struct string_event) + length) / EVENT_WORD * EVENT_WORD + EVENT_WORD;
+    struct string_event *event = alloc_zeroed(size);
+    *event = (struct string_event){EVENT_HEAD_OF(type, size), id};
+    memcpy(event->text, text, length);
+    record(&event->head);
+    free(event);
 }
 
 uint32_t record_string(const char *text)
@@ -84,50 +35,47 @@ uint32_t record_string(const char *text)
     if (!text)
         return 0;
     size_t length = strnlen(text, LONGEST_STRING);
-    uint32_t *id = map_insert(&recorder.strings, text, length, sizeof *id);
-    if (!*id) {
-        size_t words = (sizeof(struct string_event) + length) / EVENT_WORD + 1;
-        struct string_event *event = alloc_zeroed(words * EVENT_WORD);
-        event->head = (struct event){EVENT_STRING, (uint16_t)words};
-        event->id = *id = NEXT_ID(strings);
-        memcpy(event->text, text, length);
-        record(&event->head);
-        free(event);
+    struct digest key = digest_of(text, length);
+    lock_take(&lock);
+    uint32_t *known = id_table_insert(&strings, key);
+    if (!*known) {
+        *known = (uint32_t)strings.count;
+        for (; length > LONGEST_PIECE; length -= LONGEST_PIECE, text += LONGEST_PIECE)
+            record_piece(EVENT_STRING_PIECE, 0, text, LONGEST_PIECE);
+        record_piece(EVENT_STRING, *known, text, length);
     }
+    uint32_t id = *known;
+    lock_release(&lock);
+    return id;
+}
+
+uint32_t record_site(const struct site *site, struct id_table *cache)
+{
+    struct digest key = digest_of(site, sizeof *site);
+    uint32_t uncached = 0, *id = cache ? id_cache_insert(cache, key) : &uncached;
+    if (*id)
+        return *id;
+    lock_take(&lock);
+    uint32_t *known = id_table_insert(&sites, key);
+    if (!*known) {
+        *known = (uint32_t)sites.count;
+        record(&(struct site_event){EVENT_HEAD(EVENT_SITE, site_event), *known, *site}.head);
+    }
+    *id = *known;
+    lock_release(&lock);
     return *id;
-}
-
-static bool sites_are_equal(const struct site *a, const struct site *b)
-{
-    return a->stack == b->stack && a->kernel == b->kernel && a->kind == b->kind &&
-           a->flags == b->flags && dims_are_equal(a->block, b->block) &&
-           dims_are_equal(a->cluster, b->cluster);
-}
-
-uint32_t record_site(const struct site *site)
-{
-    /* Most stacks only ever have one site. */
-    uint32_t *last = &recorder.last_sites[site->stack % COUNT_OF(recorder.last_sites)];
-    if (*last && sites_are_equal(site, catalog_site(&recorder.diagnosis.catalog, *last)))
-        return *last;
-    uint32_t *id = MAP_INSERT(&recorder.sites, *site, uint32_t);
-    if (!*id) {
-        *id = NEXT_ID(sites);
-        record(&(struct site_event){EVENT_HEAD(EVENT_SITE, site_event), *id, *site}.head);
-    }
-    return *last = *id;
 }
 
 void record_text(enum event_type type, const char *text)
 {
-    struct text_event event = {EVENT_HEAD(type, text_event), record_string(text), recorder_time()};
+    struct text_event event = {EVENT_HEAD(type, text_event), record_string(text), journal_time()};
     record(&event.head);
 }
 
-static void record_failure(const char *reason, const char *help, bool provisional)
+static void record_untraced(const char *reason, const char *help, bool provisional)
 {
     struct not_traced_event event = {EVENT_HEAD(EVENT_NOT_TRACED, not_traced_event),
-                                     .time = recorder_time(), .provisional = provisional};
+                                     .time = journal_time(), .provisional = provisional};
     event.reason = record_string(reason);
     event.help = record_string(help);
     record(&event.head);
@@ -135,12 +83,23 @@ static void record_failure(const char *reason, const char *help, bool provisiona
 
 void record_not_traced(const char *reason, const char *help)
 {
-    record_failure(reason, help, false);
+    record_untraced(reason, help, false);
 }
 
 void record_perhaps_not_traced(const char *reason, const char *help)
 {
-    record_failure(reason, help, true);
+    record_untraced(reason, help, true);
+}
+
+void record_label(const char *text)
+{
+    label = record_string(text);
+    record_text(EVENT_LABEL, text);
+}
+
+uint32_t current_label(void)
+{
+    return label;
 }
 
 /* The innermost launcher comes first: torchrun often runs inside one Slurm or MPI task. */
@@ -171,54 +130,31 @@ static void record_command(void)
     fclose(file);
 }
 
-void recorder_start(uint32_t process_flags)
+void record_process(uint32_t flags)
 {
-    recorder.started = true;
-    recorder.start = clock_now(CLOCK_MONOTONIC);
-    struct process_event process = {EVENT_HEAD(EVENT_PROCESS, process_event),
-                                    .pid = (uint32_t)getpid(), .start = clock_now(CLOCK_REALTIME),
-                                    .rank = find_rank(), .flags = process_flags};
     char host[HOST_NAME_MAX + 1] = "", *directory = getcwd(NULL, 0);
     gethostname(host, sizeof host - 1);
-    live_log_open();
-    note_trace_problem(trace_file_open(host));
+    struct process_event process = {EVENT_HEAD(EVENT_PROCESS, process_event),
+                                    .pid = (uint32_t)getpid(), .start = clock_now(CLOCK_REALTIME),
+                                    .rank = find_rank(), .flags = flags};
+    journal_start(host);
     process.host = record_string(host);
     process.directory = record_string(directory);
     free(directory);
     record(&process.head);
+    has_process = true;
     record_command();
-    publish();
 }
 
-void recorder_finish(int status)
+bool process_is_recorded(void)
 {
-    live_log_record_late_frames();
-    record(&(struct end_event){EVENT_HEAD(EVENT_END, end_event), status, recorder_time()}.head);
-    diagnosis_finish(&recorder.diagnosis);
-    publish();
-    note_trace_problem(trace_file_close());
-    publish();
-    recorder.finished = true;
-    live_log_summary();
+    return has_process;
 }
 
-void recorder_give_up(const char *reason, bool has_lock)
+UNCHECKED void definitions_forget(void)
 {
-    if (has_lock && recorder.finished)
-        return;
-    if (has_lock)
-        trace_file_abandon();
-    gate_tell(GATE_TRACE_LOST);
-    char line[256];
-    snprintf(line, sizeof line,
-             "launchtrace: error[not-traced]: %s, and the program goes on without it\n", reason);
-    log_output_write(line);
-}
-
-void recorder_forget(void)
-{
-    /* Another thread may have been changing any of this, so it is dropped and not freed. */
-    recorder = (struct recorder){0};
-    trace_file_forget();
-    live_log_forget();
+    lock = (struct lock)LOCK(RANK_DEFINITIONS);
+    strings = sites = (struct id_table){0};
+    label = 0;
+    has_process = false;
 }

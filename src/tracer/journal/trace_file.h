@@ -1,11 +1,23 @@
-/* This process's trace file, if the options ask for one. Needs the tracer's lock.
- * A function that fails returns the reason, which the caller frees, and writing then stops. */
+/* This process's trace file, if the options ask for one. After a failure nothing more is written.
+ */
 #pragma once
 
-#include "trace/events.h"
+#include "trace/writer.h"
 
-char *trace_file_open(const char *host);
-char *trace_file_append(const struct event *event);
-char *trace_file_close(void);
+void trace_file_open(const char *host);
+bool trace_file_is_open(void);
+
+/* On failure the chunk stays empty. */
+void trace_file_take(struct chunk *chunk, uint32_t size, bool is_kept);
+void trace_file_give_back(struct chunk *chunk);
+
+/* Why writing has stopped, once; else null. The caller frees it. */
+char *trace_file_take_problem(void);
+
+void trace_file_close(void);
+
+/* These neither allocate nor take a lock. The first takes enum trace_flag. */
+void trace_file_mark(uint32_t flag);
 void trace_file_abandon(void);
+
 void trace_file_forget(void);

@@ -1,30 +1,42 @@
 #include "tracer/live/live.h"
 
+#include "present/analyst.h"
 #include "present/finding_text.h"
-#include "present/log.h"
 #include "present/totals.h"
 #include "protocol/gate.h"
 #include "suppress/suppressions.h"
 #include "tracer/guard/guard.h"
 #include "tracer/host/log_output.h"
 #include "tracer/journal/definitions.h"
+#include "tracer/journal/trace_file.h"
 
 #include <unistd.h>
+
+enum {
+    PATIENCE_FOR_A_LINE_US = 2000
+};
 
 struct shown_finding {
     size_t notes;
     bool suppressed;
+    uint64_t labels, count; /* of all findings of its mistake; 0 but in the one that was shown */
+    size_t first_label;     /* the index of that one */
 };
 
-static struct live_log {
-    bool goes_to_stderr;
+static struct lock lock = LOCK(RANK_ANALYST);
+static struct live {
+    bool is_open, goes_to_stderr;
+    struct analyst analyst;
+    struct diagnosis diagnosis;
     struct view view;
     struct symbols symbols;
     struct suppressions suppressions;
-    struct event_log events;
     ARRAY(struct shown_finding) shown; /* beside the diagnosis's findings */
-    _Atomic long failing;
-} live;
+    struct map mistakes;               /* -> the index of the finding that was shown */
+    struct id_table stored_addresses;
+} live GUARDED_BY(lock);
+static _Atomic long failing;
+static _Atomic bool has_finished;
 
 static void write_and_free(struct text *text)
 {
@@ -33,44 +45,18 @@ static void write_and_free(struct text *text)
     text_free(text);
 }
 
-void live_log_open(void)
-{
-    struct text problems = {0};
-    live.goes_to_stderr = log_output_open(&problems);
-    live.view = (struct view){&recorded()->catalog, &live.symbols, &tracer_options,
-                              live.goes_to_stderr && wants_colour(STDERR_FILENO)};
-    suppressions_load(&live.suppressions, &tracer_options, &problems);
-    write_and_free(&problems);
-}
-
-void live_log_forget(void)
-{
-    live = (struct live_log){0};
-    log_output_forget();
-}
-
-void live_log_event(const struct event *event)
-{
-    struct text line = {0};
-    log_feed(&live.events, &live.view, recorded(), event, &line);
-    if ((event->type == EVENT_REMARK || event->type == EVENT_BLIND_SPOT) && !gate_exists())
-        describe_remark(
-            &line, catalog_string(live.view.catalog, ((const struct text_event *)event)->text));
-    if (line.bytes) {
-        log_output_add_routine(line.bytes);
-        text_free(&line);
-    }
-}
-
 /* So that the finding reads the same on another machine, or after a rebuild. */
-static void record_frames(uint32_t id)
+NEEDS(lock) static void record_frames(uint32_t id)
 {
-    const struct stack stack = *catalog_stack(live.view.catalog, id);
+    struct stack stack;
+    catalog_read_stack(live.view.catalog, id, &stack);
     for (size_t i = 0; i < stack.depth; i++) {
         uint64_t address = stack.addresses[i];
-        const struct positions *positions = catalog_frames(live.view.catalog, address)
-                                                ? NULL
-                                                : resolve_address(&live.view, address);
+        uint32_t *is_stored =
+            id_table_insert(&live.stored_addresses, digest_of(&address, sizeof address));
+        const struct positions *positions =
+            *is_stored ? NULL : resolve_address(&live.view, address);
+        *is_stored = true;
         for (size_t j = 0; positions && j < positions->list.count; j++) {
             const struct position *position = &positions->list.items[j];
             struct frame_event frame = {EVENT_HEAD(EVENT_FRAME, frame_event), position->line,
@@ -82,7 +68,7 @@ static void record_frames(uint32_t id)
     }
 }
 
-static void record_frames_of(const struct finding *finding)
+NEEDS(lock) static void record_frames_of(const struct finding *finding)
 {
     FOR_EACH (suspect, &finding->launches)
         record_frames(catalog_site(live.view.catalog, suspect->work.site)->stack);
@@ -91,14 +77,7 @@ static void record_frames_of(const struct finding *finding)
         record_frames(note->stack);
 }
 
-void live_log_record_late_frames(void)
-{
-    for (size_t i = 0; i < live.shown.count; i++)
-        if (recorded()->findings.items[i]->notes.count > live.shown.items[i].notes)
-            record_frames_of(recorded()->findings.items[i]);
-}
-
-static void show(const struct finding *finding, uint32_t index)
+NEEDS(lock) static void show(const struct finding *finding, uint32_t index)
 {
     struct text text = {0};
     finding_headline(&text, &live.view, finding);
@@ -108,7 +87,7 @@ static void show(const struct finding *finding, uint32_t index)
         text_add(&text, "\n");
     }
     finding_details(&text, &live.view, finding);
-    log_history(&live.events, &live.view, &text);
+    log_history(&live.analyst.log, &live.view, &text);
     write_and_free(&text);
     if (!gate_exists())
         return;
@@ -118,24 +97,122 @@ static void show(const struct finding *finding, uint32_t index)
                 .head);
 }
 
-void live_log_findings(void)
+static void kill_process(void)
 {
-    while (live.shown.count < recorded()->findings.count) {
-        const struct finding *finding = recorded()->findings.items[live.shown.count];
-        record_frames_of(finding);
-        bool suppressed = suppressions_match(&live.suppressions, &live.view, finding);
-        if (!suppressed && severity_fails(finding->severity, &tracer_options) && !live.failing++)
-            gate_note_failure();
-        if (!suppressed)
-            show(finding, (uint32_t)live.shown.count);
-        ARRAY_APPEND(&live.shown, (struct shown_finding){finding->notes.count, suppressed});
+    log_output_add("launchtrace: killing this process, as on-hang says\n");
+    log_output_flush_at_end();
+    gate_tell(GATE_KILL_JOB);
+    kill(getpid(), SIGKILL);
+}
+
+NEEDS(lock) static size_t first_of_its_mistake(const struct finding *finding, size_t index)
+{
+    const size_t *first = MAP_FIND(&live.mistakes, finding->mistake);
+    return first ? *first : (*MAP_INSERT(&live.mistakes, finding->mistake, size_t) = index);
+}
+
+NEEDS(lock) static void on_finding(struct analyst *analyst, size_t index)
+{
+    const struct finding *finding = analyst->diagnosis->findings.items[index];
+    record_frames_of(finding);
+    bool suppressed = suppressions_match(&live.suppressions, &live.view, finding);
+    bool fails = !suppressed && severity_fails(finding->severity, &tracer_options);
+    if (fails && !failing++)
+        gate_note_failure();
+    size_t first = suppressed ? index : first_of_its_mistake(finding, index);
+    if (!suppressed && first == index)
+        show(finding, (uint32_t)index);
+    ARRAY_APPEND(&live.shown,
+                 (struct shown_finding){finding->notes.count, suppressed, .first_label = first});
+    if (fails && finding->kind == FINDING_KERNEL_HANG && tracer_options.on_hang == ON_HANG_KILL)
+        kill_process();
+}
+
+static void on_line(struct analyst *analyst, const char *line)
+{
+    (void)analyst;
+    log_output_add_routine(line);
+}
+
+NEEDS(lock) static void open_log(void)
+{
+    struct text problems = {0};
+    live.is_open = true;
+    live.goes_to_stderr = log_output_open(&problems);
+    live.view = (struct view){&live.diagnosis.catalog, &live.symbols, &tracer_options,
+                              live.goes_to_stderr && wants_colour(STDERR_FILENO)};
+    live.analyst = (struct analyst){&live.diagnosis, &live.view, on_line, on_finding};
+    suppressions_load(&live.suppressions, &tracer_options, &problems);
+    write_and_free(&problems);
+}
+
+/* Its own frame events say nothing new, and other threads' findings could come between them. */
+static bool is_own_frame(const struct event *event)
+{
+    return event->type == EVENT_FRAME &&
+           ((const struct frame_event *)event)->address >> ADDRESS_MODULE_SHIFT != PYTHON_MODULE;
+}
+
+NEEDS(lock) static void consume(const struct event *event)
+{
+    if (!is_own_frame(event))
+        analyst_feed(&live.analyst, event);
+    if ((event->type == EVENT_REMARK || event->type == EVENT_BLIND_SPOT) && !gate_exists()) {
+        struct text line = {0};
+        describe_remark(
+            &line, catalog_string(live.view.catalog, ((const struct text_event *)event)->text));
+        write_and_free(&line);
+    }
+}
+
+NEEDS(lock) static void tell_of_lost_trace(void)
+{
+    char *problem = trace_file_take_problem();
+    if (!problem)
+        return;
+    gate_tell(GATE_TRACE_LOST);
+    diagnosis_not_traced(&live.diagnosis, problem,
+                         "make room, or choose another folder with the dir option");
+    free(problem);
+    analyst_tell_new_findings(&live.analyst);
+}
+
+NEEDS(lock) static void catch_up(void)
+{
+    if (has_finished)
+        return;
+    if (!live.is_open)
+        open_log();
+    journal_drain(consume);
+    tell_of_lost_trace();
+    journal_set_log_interest(!log_may_show_more(&live.analyst.log, &tracer_options)
+                                 ? LOG_WANTS_NOTHING
+                             : tracer_options.log == LOG_ALL ? LOG_WANTS_ALL
+                                                             : LOG_WANTS_NEWS);
+}
+
+void live_serve_thread(void)
+{
+    enum urgency urgency = journal_take_urgency();
+    if (urgency == URGENCY_NOW) {
+        lock_take(&lock);
+        catch_up();
+        lock_release(&lock);
+        log_output_flush();
+    } else if (urgency &&
+               lock_take_within(&lock, urgency == URGENCY_SOON ? PATIENCE_FOR_A_LINE_US : 0)) {
+        catch_up();
+        lock_release(&lock);
+        log_output_flush_own();
     }
 }
 
 /* Repeats and notes that came after a finding was shown. */
-static void add_afterthoughts(struct text *out, const struct finding *finding, size_t notes_shown)
+NEEDS(lock)
+static void add_afterthoughts(struct text *out, const struct finding *finding,
+                              const struct shown_finding *shown)
 {
-    if (finding->count == 1 && finding->notes.count == notes_shown)
+    if (shown->count == 1 && finding->notes.count == shown->notes)
         return;
     text_format(out, LOG_PREFIX "about the %s above", KINDS[finding->kind].name);
     if (finding->launches.count && finding->launches.items[0].work.number)
@@ -143,24 +220,28 @@ static void add_afterthoughts(struct text *out, const struct finding *finding, s
                     (unsigned long long)finding->launches.items[0].work.number);
     describe_label(out, &live.view, finding);
     text_add(out, ":\n");
-    if (finding->count > 1)
-        text_format(out, "  happened %s times\n", grouped(finding->count).text);
-    finding_notes(out, &live.view, finding, notes_shown);
+    if (shown->count > 1)
+        describe_repeats(out, shown->count, shown->labels);
+    finding_notes(out, &live.view, finding, shown->notes);
 }
 
-void live_log_summary(void)
+NEEDS(lock) static void print_summary(void)
 {
-    const struct diagnosis *diagnosis = recorded();
+    const struct diagnosis *diagnosis = &live.diagnosis;
+    struct shown_finding *shown = live.shown.items;
     struct totals totals = {0};
     struct text text = {0};
     totals_add_process(&totals, diagnosis);
     for (size_t i = 0; i < live.shown.count; i++) {
-        const struct shown_finding *shown = &live.shown.items[i];
-        totals_add_finding(&totals, diagnosis->findings.items[i], shown->suppressed);
-        if (!shown->suppressed)
-            add_afterthoughts(&text, diagnosis->findings.items[i], shown->notes);
+        totals_add_finding(&totals, diagnosis->findings.items[i], shown[i].suppressed);
+        shown[shown[i].first_label].labels++;
+        shown[shown[i].first_label].count += diagnosis->findings.items[i]->count;
     }
+    for (size_t i = 0; i < live.shown.count; i++)
+        if (!shown[i].suppressed && shown[i].labels)
+            add_afterthoughts(&text, diagnosis->findings.items[i], &shown[i]);
     totals_summary(&text, &totals);
+
     /* A gate prints one summary for all its processes. */
     if ((diagnosis->launches || diagnosis->findings.count) &&
         (!live.goes_to_stderr || !gate_exists()))
@@ -168,27 +249,68 @@ void live_log_summary(void)
     text_free(&text);
 }
 
-static bool fails_the_run(size_t index)
+void live_finish(int status)
 {
-    return !live.shown.items[index].suppressed &&
-           severity_fails(recorded()->findings.items[index]->severity, &tracer_options);
+    lock_take(&lock);
+    if (!has_finished) {
+        journal_end(status);
+        catch_up();
+        /* Notes may have come after their findings were shown. */
+        for (size_t i = 0; i < live.shown.count; i++)
+            if (live.diagnosis.findings.items[i]->notes.count > live.shown.items[i].notes)
+                record_frames_of(live.diagnosis.findings.items[i]);
+        diagnosis_finish(&live.diagnosis);
+        analyst_tell_new_findings(&live.analyst);
+        trace_file_close();
+        tell_of_lost_trace();
+        has_finished = true;
+        print_summary();
+    }
+    lock_release(&lock);
+    log_output_flush_at_end();
 }
 
-long live_log_count(void)
+void live_give_up(const char *reason)
 {
-    return live.failing;
+    log_output_flush();
+    if (has_finished)
+        return;
+    trace_file_abandon();
+    gate_tell(GATE_TRACE_LOST);
+    char line[256];
+    snprintf(line, sizeof line,
+             LOG_PREFIX "error[not-traced]: %s, and the program goes on without it\n", reason);
+    log_output_write(line);
 }
 
-char *live_log_describe(long first)
+long live_count(void)
 {
+    return failing;
+}
+
+char *live_describe(long first)
+{
+    struct text text = {0};
+    lock_take(&lock);
     struct view plain = live.view;
     plain.colour = false;
-    struct text text = {0};
     for (size_t i = 0; i < live.shown.count; i++) {
-        if (fails_the_run(i) && first-- <= 0) {
-            finding_headline(&text, &plain, recorded()->findings.items[i]);
-            finding_details(&text, &plain, recorded()->findings.items[i]);
+        const struct finding *finding = live.diagnosis.findings.items[i];
+        if (!live.shown.items[i].suppressed && severity_fails(finding->severity, &tracer_options) &&
+            first-- <= 0) {
+            finding_headline(&text, &plain, finding);
+            finding_details(&text, &plain, finding);
         }
     }
+    lock_release(&lock);
     return text.bytes;
+}
+
+UNCHECKED void live_forget(void)
+{
+    lock = (struct lock)LOCK(RANK_ANALYST);
+    live = (struct live){0};
+    failing = 0;
+    has_finished = false;
+    log_output_forget();
 }

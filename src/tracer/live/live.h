@@ -1,24 +1,18 @@
-/* What the traced process itself prints. Needs the tracer's lock. */
+/* The analyst inside the traced process, and what it prints. */
 #pragma once
 
-#include "trace/events.h"
+/* After each job: catches the analyst up, if this thread's events call for it. */
+void live_serve_thread(void);
 
-#include <stdbool.h>
+/* Records the end, draws the last conclusions, closes the trace and prints the summary. */
+void live_finish(int status);
 
-void live_log_open(void);
-void live_log_forget(void);
+/* Marks the trace as abandoned and says so. It neither allocates nor takes a lock. */
+void live_give_up(const char *reason);
 
-void live_log_event(const struct event *event);
-
-/* Shows the findings that are new, and records their frames. */
-void live_log_findings(void);
-
-/* Records the frames of notes that came after their findings were shown. */
-void live_log_record_late_frames(void);
-
-void live_log_summary(void);
-
-/* These two are about the findings that fail the run, and the count needs no lock. The caller frees
+/* These two are about the findings that fail the run, and the count takes no lock. The caller frees
  * the text, which is null if there are none from `first` on. */
-long live_log_count(void);
-char *live_log_describe(long first);
+long live_count(void);
+char *live_describe(long first);
+
+void live_forget(void);

@@ -1,30 +1,12 @@
 #include "tracer/model/arguments.h"
 
-#include "tracer/journal/definitions.h"
-#include "tracer/model/memory.h"
-
 #include <string.h>
 
 /* The driver queues about a thousand launches a stream before it makes the host wait. */
 enum {
-    LAUNCHES_KEPT = 8192,
-    VALUES_KEPT = 65536
+    MOST_KEPT = 65536,
+    ROOM_KEPT_WHEN_IDLE = 64
 };
-
-struct kept_launch {
-    uint64_t sequence;
-    uint64_t first, count; /* of its values */
-};
-
-struct kept_value {
-    uint64_t bits; /* of an argument of up to 8 bytes */
-    uint64_t size;
-};
-
-/* Both are rings. */
-static struct kept_launch launches[LAUNCHES_KEPT];
-static struct kept_value values[VALUES_KEPT];
-static uint64_t value_count;
 
 struct packed_arguments {
     const char *bytes;
@@ -59,11 +41,26 @@ static uint64_t bits_of(const void *value, size_t size)
     return bits;
 }
 
-void arguments_keep(uint64_t sequence, const struct known_kernel *kernel,
-                    const struct details *launch)
+void arguments_drop_through(struct kept_arguments *kept, uint64_t sequence)
 {
+    while (kept->first < kept->list.count && kept->list.items[kept->first].sequence <= sequence)
+        kept->first++;
+    if (kept->first <= kept->list.count / 4)
+        return;
+    kept->list.count -= kept->first;
+    memmove(kept->list.items, kept->list.items + kept->first,
+            kept->list.count * sizeof *kept->list.items);
+    kept->first = 0;
+    if (!kept->list.count && kept->list.capacity > ROOM_KEPT_WHEN_IDLE)
+        ARRAY_FREE(&kept->list);
+}
+
+void arguments_keep(struct kept_arguments *kept, uint64_t sequence,
+                    const struct known_kernel *kernel, const struct details *launch)
+{
+    if (kept->list.count + MOST_PARAMETERS > MOST_KEPT)
+        arguments_drop_through(kept, kept->list.items[MOST_KEPT / 2].sequence);
     struct packed_arguments packed = unpack(launch->parameters ? NULL : launch->extra);
-    uint64_t first = value_count;
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         struct parameter parameter = kernel->parameters[i];
         const void *value = launch->parameters ? launch->parameters[i] : NULL;
@@ -71,26 +68,7 @@ void arguments_keep(uint64_t sequence, const struct known_kernel *kernel,
             value = packed.bytes + parameter.offset;
         if (!value)
             break;
-        values[value_count++ % VALUES_KEPT] =
-            (struct kept_value){bits_of(value, parameter.size), parameter.size};
-    }
-    launches[sequence % LAUNCHES_KEPT] = (struct kept_launch){sequence, first, value_count - first};
-}
-
-void arguments_record(uint64_t sequence)
-{
-    struct kept_launch launch = launches[sequence % LAUNCHES_KEPT];
-    if (launch.sequence != sequence)
-        return;
-    for (uint32_t i = 0; i < launch.count && value_count - launch.first <= VALUES_KEPT; i++) {
-        struct kept_value value = values[(launch.first + i) % VALUES_KEPT];
-        struct argument_event event = {EVENT_HEAD(EVENT_ARGUMENT, argument_event),
-                                       i,
-                                       sequence,
-                                       value.size,
-                                       {.address = value.bits}};
-        if (event.size == sizeof(uintptr_t))
-            event.value = memory_describe(event.value.address, sequence);
-        record(&event.head);
+        ARRAY_APPEND(&kept->list, (struct kept_argument){sequence, bits_of(value, parameter.size),
+                                                         i, parameter.size});
     }
 }

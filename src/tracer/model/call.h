@@ -6,6 +6,8 @@
 #include <cuda.h>
 #include <stdbool.h>
 
+#define DIM(from, name) ((struct dim){(from)->name##X, (from)->name##Y, (from)->name##Z})
+
 enum waiting {
     NEVER_WAITS,
     MAY_WAIT,
@@ -86,6 +88,7 @@ struct traced_api {
     bool is_runtime;
     bool per_thread; /* stream 0 means the per-thread stream */
     bool reads_error;
+    bool uses_gpu; /* rather than asking about it, or cleaning up */
     bool is_followed;
     bool is_new;    /* newer than this build */
     bool is_opaque; /* its effect is not known */

@@ -3,18 +3,29 @@
 
 #include "tracer/model/call.h"
 
-/* These two take no lock, or their own. The first asks the driver. */
-bool stream_is_capturing(CUstream stream);
-bool captures_are_active(void);
+struct capture {
+    CUstream origin;
+    CUcontext context, green;
+    uint32_t thread, stack;
+    bool is_beginning;
+    bool is_foreign; /* into a graphics API's command list, which the driver may not call a capture
+                      */
+};
 
-/* The rest need the lock. */
+/* Counting too many only costs time, so a capture counts from before its call goes ahead. */
+void capture_begins(struct capture capture);
+void capture_has_begun(uint32_t thread, bool succeeded);
+void capture_ended(uint32_t thread, CUstream origin);
+
+/* It asks the driver. */
+bool stream_is_capturing(CUstream stream);
+
+bool captures_are_active(void);
 bool context_is_capturing(CUcontext context);
 
 /* Where the thread began a capture that is still going on, or 0. */
-uint32_t capture_begun_by(const struct thread *thread);
+uint32_t capture_begun_by(uint32_t thread);
 
 void captures_stream_destroyed(CUstream stream);
 void captures_context_destroyed(CUcontext context);
 void captures_thread_ended(uint32_t thread);
-
-extern const struct handlers BEGIN_CAPTURE, END_CAPTURE, BEGIN_FOREIGN_CAPTURE, END_FOREIGN_CAPTURE;

@@ -10,71 +10,75 @@ enum {
     STEP_US = 100
 };
 
-struct host {
+struct usable_context {
     CUcontext context;
-    int visitors, suspensions;
+    int users, suspensions;
 };
 
-static struct map hosts; /* CUcontext -> struct host */
+static struct lock lock = LOCK(RANK_OWNER);
+static struct map usable GUARDED_BY(lock); /* CUcontext -> struct usable_context */
 
 void context_uses_allow(CUcontext context)
 {
-    tracer_lock();
-    MAP_INSERT(&hosts, context, struct host)->context = context;
-    tracer_unlock();
+    lock_take(&lock);
+    MAP_INSERT(&usable, context, struct usable_context)->context = context;
+    lock_release(&lock);
 }
 
 void context_uses_forget(CUcontext context)
 {
-    tracer_lock();
-    struct host *host = MAP_FIND(&hosts, context);
-    if (host)
-        map_remove(&hosts, host);
-    tracer_unlock();
+    lock_take(&lock);
+    struct usable_context *known = MAP_FIND(&usable, context);
+    if (known)
+        map_remove(&usable, known);
+    lock_release(&lock);
 }
 
 CUcontext context_uses_context_at(size_t index)
 {
-    tracer_lock();
-    const struct host *host = map_first(&hosts);
-    for (; host && index; index--)
-        host = map_next(host);
-    CUcontext context = host ? host->context : NULL;
-    tracer_unlock();
+    lock_take(&lock);
+    const struct usable_context *known = map_first(&usable);
+    for (; known && index; index--)
+        known = map_next(known);
+    CUcontext context = known ? known->context : NULL;
+    lock_release(&lock);
     return context;
+}
+
+static bool is_in_use(CUcontext context, int suspensions)
+{
+    lock_take(&lock);
+    struct usable_context *known = MAP_FIND(&usable, context);
+    if (known)
+        known->suspensions += suspensions;
+    bool in_use = known && known->users > 0;
+    lock_release(&lock);
+    return in_use;
 }
 
 void context_uses_suspend(CUcontext context)
 {
-    tracer_lock();
-    struct host *host = MAP_FIND(&hosts, context);
-    if (host)
-        host->suspensions++;
-    while ((host = MAP_FIND(&hosts, context)) && host->visitors > 0) {
-        tracer_unlock();
+    for (int suspensions = 1; is_in_use(context, suspensions); suspensions = 0)
         usleep(STEP_US);
-        tracer_lock();
-    }
-    tracer_unlock();
 }
 
 void context_uses_resume(CUcontext context)
 {
-    tracer_lock();
-    struct host *host = MAP_FIND(&hosts, context);
-    if (host && host->suspensions)
-        host->suspensions--;
-    tracer_unlock();
+    lock_take(&lock);
+    struct usable_context *known = MAP_FIND(&usable, context);
+    if (known && known->suspensions)
+        known->suspensions--;
+    lock_release(&lock);
 }
 
-static bool count_visitor(CUcontext context, int change, bool is_known_alive)
+static bool count_user(CUcontext context, int change, bool is_known_alive)
 {
-    tracer_lock();
-    struct host *host = MAP_FIND(&hosts, context);
-    bool counts = host && (change < 0 ? host->visitors > 0 : is_known_alive || !host->suspensions);
+    lock_take(&lock);
+    struct usable_context *known = MAP_FIND(&usable, context);
+    bool counts = known && (change < 0 ? known->users > 0 : is_known_alive || !known->suspensions);
     if (counts)
-        host->visitors += change;
-    tracer_unlock();
+        known->users += change;
+    lock_release(&lock);
     return counts;
 }
 
@@ -88,10 +92,10 @@ static void restore_thread(struct undo *undo)
 
 static bool begin(struct context_use *use, CUcontext context, bool is_known_alive)
 {
-    if (!count_visitor(context, 1, is_known_alive))
+    if (!count_user(context, 1, is_known_alive))
         return false;
     if (driver.cuCtxPushCurrent(context) != CUDA_SUCCESS) {
-        count_visitor(context, -1, true);
+        count_user(context, -1, true);
         return false;
     }
     *use = (struct context_use){{restore_thread}, context, CU_STREAM_CAPTURE_MODE_RELAXED};
@@ -114,7 +118,7 @@ bool context_enter_for_call(struct context_use *use, CUcontext context)
 void context_leave(struct context_use *use)
 {
     guard_undo();
-    count_visitor(use->context, -1, true);
+    count_user(use->context, -1, true);
 }
 
 int context_error(CUcontext context)

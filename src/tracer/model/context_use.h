@@ -13,7 +13,7 @@ struct context_use {
 
 /* Makes the context current, keeps other threads from destroying it, and lets this thread make
  * calls that another thread's graph capture would forbid. Returns false if the context cannot be
- * used. All of these take the lock themselves. */
+ * used. */
 bool context_enter(struct context_use *use, CUcontext context);
 
 /* For the context of the program's own call, which is alive whatever other threads are doing. */
@@ -27,7 +27,7 @@ void context_uses_forget(CUcontext context);
 /* Null past the last. */
 CUcontext context_uses_context_at(size_t index);
 
-/* Around a call that may destroy the context. The first waits until no visit is under way. */
+/* Around a call that may destroy the context. The first waits until the tracer has left it. */
 void context_uses_suspend(CUcontext context);
 void context_uses_resume(CUcontext context);
 

@@ -1,57 +1,76 @@
 /* The program's CUDA contexts. */
 #pragma once
 
-#include "base/array.h"
-#include "tracer/model/call.h"
+#include "trace/printf_figures.h"
 #include "tracer/model/markers.h"
-#include "tracer/model/printf_buffer.h"
 
-/* A context's record is never freed. Its members need the lock, but for the first four. */
-struct context {
-    CUcontext handle;
-    uint32_t id;
-    CUdevice device;
-    _Atomic bool dead;
+/* It belongs to printf_buffer.c. */
+struct printf_watch {
+    struct printf_position position;
+    uintptr_t counters; /* 0 if not found */
+    bool was_sought;
+    /* In bytes ever written. */
+    int64_t surely_printed_through, printed_through, at_drain_start;
+};
 
-    bool destroyed;
-    int foreseen_error; /* which the watcher has seen, and no call of the program's has yet */
-    uint32_t destroyer; /* the thread whose call is destroying it */
-    uint64_t stack_limit;
-    struct marker_memory markers;
-    CUfunction graph_marker;
-    struct printf_watch printf;
-
-    struct stream *default_stream;
-    bool blocking_stream_marked; /* since the default stream's last work */
-    uint64_t waits;              /* counts those that hold all its streams */
-    uint64_t newest_marker_seen;
-    uint64_t orphaned_launches; /* of streams that are gone, and that no sync has counted */
-
-    uint64_t advances, advances_seen, quiet_since; /* for finding hangs */
+/* It belongs to the tracer's thread. */
+struct progress_watch {
+    uint64_t advances_seen, quiet_since;
     uint64_t advances_at_last_look, last_advance_time;
     bool hang_reported;
 };
 
-/* Every context so far. Needs the lock. */
-extern struct context_list {
-    ARRAY(struct context *) all;
-} contexts;
+/* A context's record is never freed, and its first members never change. */
+struct context {
+    CUcontext handle;
+    uint32_t id;
+    CUdevice device;
+    CUfunction graph_marker;
+    bool has_markers;
+    struct context *older;
 
-/* Needs the lock. Null if it is not known, or destroyed. */
+    struct marker_memory markers;
+    struct printf_watch printf;
+    struct progress_watch watch;
+
+    _Atomic bool dead, destroyed;
+    _Atomic int foreseen_error; /* which the tracer's thread has seen, and no call of the program's
+                                   has yet */
+    _Atomic uint32_t destroyer; /* the thread whose call is destroying it */
+    _Atomic uint64_t stack_limit;
+    struct stream *_Atomic default_stream;
+    _Atomic bool blocking_stream_marked; /* since the default stream's last work */
+    _Atomic uint64_t waits;              /* counts those that hold all its streams */
+    _Atomic uint64_t newest_marker_seen, advances;
+    _Atomic uint64_t orphaned_launches; /* of streams that are gone, and that no sync has counted */
+};
+
+/* Null before the first. */
+struct context *newest_context(void);
+
+/* Every context so far. */
+#define FOR_EACH_CONTEXT(name)                                                                     \
+    for (struct context *name = newest_context(); name; name = name->older)
+
+bool contexts_are_several(void);
+
+/* Null if it is not known, or destroyed. */
 struct context *context_find(CUcontext handle);
 
-/* Sets the context up on first use, which calls CUDA. Null for a null handle. */
-struct context *context_for(CUcontext handle);
+/* One thread at a time. */
+void context_add(struct context *context);
 
-/* These need the lock. A green context has no record: its streams belong to its device's primary
- * context, which the first of these returns for it. */
+/* The thread is the one whose call does it, or 0. */
+void context_note_destroyed(CUcontext handle, uint32_t thread);
+
+/* Whether a fault has been recorded. */
+bool contexts_have_faulted(void);
+void contexts_note_fault(void);
+
+/* A green context has no record: its streams belong to its device's primary context, which the
+ * first of these returns for it. */
 CUcontext context_around(CUcontext handle);
 void context_note_green(CUcontext green, CUcontext primary);
 
 /* Null unless the thread's current context is a green one inside this one. It takes no lock. */
 CUcontext context_current_green(CUcontext reported);
-
-/* From the resource callback. */
-void context_destroyed(CUcontext handle);
-
-extern const struct handlers SET_LIMIT, ENABLE_PEER_ACCESS;

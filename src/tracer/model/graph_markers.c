@@ -208,13 +208,6 @@ struct marker_slot graph_markers_after_instantiating(const struct cuda_call *cal
     return made->slots;
 }
 
-void graph_markers_around_instantiating(struct thread *thread, const struct cuda_call *call)
-{
-    (void)thread;
-    if (call->has_returned)
-        graph_markers_after_instantiating(call);
-}
-
 static void hide_markers_from_result(const struct marked_graph *marked,
                                      const struct details *details)
 {
@@ -224,9 +217,8 @@ static void hide_markers_from_result(const struct marked_graph *marked,
                 *details->error_nodes[j] = NULL;
 }
 
-void graph_markers_around_updating(struct thread *thread, const struct cuda_call *call)
+void graph_markers_around_updating(const struct cuda_call *call)
 {
-    (void)thread;
     if (!call->has_returned) {
         begin_call(call->details.graph, look_up(call->details.handle, false));
         return;
@@ -237,9 +229,7 @@ void graph_markers_around_updating(struct thread *thread, const struct cuda_call
     in_call = NULL;
 }
 
-void graph_markers_around_destroying(struct thread *thread, const struct cuda_call *call)
+void graph_markers_forget(CUgraphExec handle)
 {
-    (void)thread;
-    if (!call->has_returned)
-        free(look_up(call->details.handle, true));
+    free(look_up(handle, true));
 }

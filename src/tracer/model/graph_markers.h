@@ -5,7 +5,7 @@
  * loses them straight after. So the executable graph has them, the program never sees them, and
  * its node handles stay valid for updates.
  *
- * Nothing here uses the tracer's state or its lock. An update only works if it has the same
+ * Nothing here uses the tracer's state or its locks. An update only works if it has the same
  * markers, so they are still added, and removed, after the tracer has stopped. */
 #pragma once
 
@@ -25,6 +25,7 @@ void graph_markers_before_instantiating(CUgraph graph, const struct graph_shape 
 /* Returns the slots, or none if the new executable graph has no markers. */
 struct marker_slot graph_markers_after_instantiating(const struct cuda_call *call);
 
-/* Each serves both the entry and the exit of its call. */
-handler graph_markers_around_instantiating, graph_markers_around_updating,
-    graph_markers_around_destroying;
+/* For both the entry and the exit of the call. */
+void graph_markers_around_updating(const struct cuda_call *call);
+
+void graph_markers_forget(CUgraphExec handle);

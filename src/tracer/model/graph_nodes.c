@@ -1,13 +1,10 @@
 #include "tracer/model/graph_nodes.h"
 
 #include "cuda/driver.h"
-#include "tracer/calls/decode.h"
-#include "tracer/guard/guard.h"
 #include "tracer/journal/definitions.h"
 #include "tracer/model/doubt.h"
 #include "tracer/model/gpu_events.h"
 #include "tracer/model/graph_shape.h"
-#include "tracer/model/kernels.h"
 
 enum {
     DEEPEST_GRAPH = 32
@@ -18,67 +15,70 @@ struct known_node {
     ARRAY(CUgraph) bodies; /* of a conditional node, which no call lists later */
 };
 
-static struct map known_nodes; /* CUgraphNode -> struct known_node */
+static struct lock lock = LOCK(RANK_OWNER);
+static struct map known_nodes GUARDED_BY(lock); /* CUgraphNode -> struct known_node */
 
-void graph_node_added(struct thread *thread)
+void graph_node_added(CUgraphNode node, uint32_t stack)
 {
-    uint32_t stack = thread_call_and_lock(thread).stack;
-    struct known_node *known = MAP_INSERT(&known_nodes, thread->new_node, struct known_node);
+    lock_take(&lock);
+    struct known_node *known = MAP_INSERT(&known_nodes, node, struct known_node);
     known->stack = known->stack ? known->stack : stack;
-    tracer_unlock();
-    thread->new_node = NULL;
+    lock_release(&lock);
 }
 
-static void after_adding(struct thread *thread, const struct cuda_call *call)
+void graph_node_has_bodies(CUgraphNode node, const CUgraph *bodies, size_t count)
 {
-    const CUDA_CONDITIONAL_NODE_PARAMS *conditional = call->details.conditional;
-    if (!call->succeeded || !conditional || !conditional->phGraph_out)
-        return;
-    uint32_t stack = thread_call_and_lock(thread).stack;
-    struct known_node *known = MAP_INSERT(&known_nodes, call->details.node, struct known_node);
-    known->stack = stack;
-    for (unsigned i = 0; i < conditional->size; i++)
-        ARRAY_APPEND(&known->bodies, conditional->phGraph_out[i]);
-    tracer_unlock();
+    lock_take(&lock);
+    struct known_node *known = MAP_INSERT(&known_nodes, node, struct known_node);
+    for (size_t i = 0; i < count; i++)
+        ARRAY_APPEND(&known->bodies, bodies[i]);
+    lock_release(&lock);
 }
-
-const struct handlers ADD_GRAPH_NODE = {.exit = after_adding};
 
 static uint32_t stack_of(CUgraphNode node)
 {
+    lock_take(&lock);
     const struct known_node *known = MAP_FIND(&known_nodes, node);
-    return known ? known->stack : 0;
+    uint32_t stack = known ? known->stack : 0;
+    lock_release(&lock);
+    return stack;
 }
 
 void graph_node_cloned(CUgraphNode clone, CUgraphNode original)
 {
-    tracer_lock();
     uint32_t stack = stack_of(original);
-    if (stack)
-        MAP_INSERT(&known_nodes, clone, struct known_node)->stack = stack;
-    tracer_unlock();
+    if (!stack)
+        return;
+    lock_take(&lock);
+    MAP_INSERT(&known_nodes, clone, struct known_node)->stack = stack;
+    lock_release(&lock);
 }
 
 void graph_node_destroyed(CUgraphNode node)
 {
-    tracer_lock();
+    lock_take(&lock);
     struct known_node *known = MAP_FIND(&known_nodes, node);
     if (known) {
         ARRAY_FREE(&known->bodies);
         map_remove(&known_nodes, known);
     }
-    tracer_unlock();
+    lock_release(&lock);
 }
 
-struct graph_node_event graph_node_describe(const struct details *work, uint32_t stack)
+struct node_work graph_node_describe(const struct details *work, uint32_t stack)
 {
-    struct site site = {
-        .kind = work->work, .flags = SITE_CAPTURED, .stack = stack, .block = work->block};
-    if (work->work == WORK_LAUNCH)
-        site.kernel = kernel_for(work->handle, NULL)->id;
-    return (struct graph_node_event){EVENT_HEAD(EVENT_GRAPH_NODE, graph_node_event),
-                                     .site = record_site(&site), .grid = work->grid,
-                                     .shared_bytes = (uint32_t)work->amount};
+    const struct known_kernel *kernel =
+        work->work == WORK_LAUNCH ? kernel_for(NULL, work->handle, NULL) : NULL;
+    struct site site = {.kind = work->work,
+                        .flags = SITE_CAPTURED,
+                        .kernel = kernel ? kernel->id : 0,
+                        .stack = stack,
+                        .block = work->block};
+    return (struct node_work){{EVENT_HEAD(EVENT_GRAPH_NODE, graph_node_event),
+                               .site = record_site(&site, NULL), .grid = work->grid,
+                               .shared_bytes = (uint32_t)work->amount},
+                              work->work,
+                              kernel && (kernel->flags & KERNEL_PRINTS)};
 }
 
 static uint32_t work_of(CUgraphNodeType type)
@@ -115,18 +115,16 @@ static bool note_recorded_event(CUgraphNode node)
     CUevent event;
     if (driver.cuGraphEventRecordNodeGetEvent(node, &event) != CUDA_SUCCESS)
         return false;
-    tracer_lock();
     event_given_to_graph(event);
-    tracer_unlock();
     return true;
 }
 
 static CUgraph body_of(CUgraphNode node, size_t index)
 {
-    tracer_lock();
+    lock_take(&lock);
     const struct known_node *known = MAP_FIND(&known_nodes, node);
     CUgraph body = known && index < known->bodies.count ? known->bodies.items[index] : NULL;
-    tracer_unlock();
+    lock_release(&lock);
     return body;
 }
 
@@ -143,7 +141,10 @@ static struct details read_node(struct nodes *nodes, size_t index, CUgraphNodeTy
     CUgraph inner;
     bool is_explained = false;
     if (type == CU_GRAPH_NODE_TYPE_KERNEL && !driver.cuGraphKernelNodeGetParams(handle, &launch))
-        decode_kernel_node(&launch, &work);
+        work = (struct details){WORK_LAUNCH,
+                                .handle = launch.func ? (void *)launch.func : (void *)launch.kern,
+                                .grid = DIM(&launch, gridDim), .block = DIM(&launch, blockDim),
+                                .amount = launch.sharedMemBytes};
     if (type == CU_GRAPH_NODE_TYPE_EVENT_RECORD)
         is_explained = note_recorded_event(handle);
     if (type == CU_GRAPH_NODE_TYPE_GRAPH && !driver.cuGraphChildGraphNodeGetGraph(handle, &inner))
@@ -157,11 +158,8 @@ static void describe(struct node *node, const struct details *work)
 {
     if (work->work == WORK_UNKNOWN)
         doubt_model();
-    if (!work->work)
-        return;
-    tracer_lock();
-    node->event = graph_node_describe(work, stack_of(node->handle));
-    tracer_unlock();
+    if (work->work)
+        node->work = graph_node_describe(work, stack_of(node->handle));
 }
 
 /* Returns false if they cannot be listed. */

@@ -1,13 +1,10 @@
 #include "tracer/model/graphs.h"
 
-#include "cuda/driver.h"
+#include "base/map.h"
 #include "tracer/guard/guard.h"
-#include "tracer/journal/definitions.h"
-#include "tracer/model/contexts.h"
+#include "tracer/journal/journal.h"
 #include "tracer/model/doubt.h"
-#include "tracer/model/gpu_events.h"
-#include "tracer/model/graph_markers.h"
-#include "tracer/model/graph_nodes.h"
+#include "tracer/model/graph_shape.h"
 
 #include <string.h>
 
@@ -18,76 +15,79 @@ struct marking {
     struct graph_shape shape;
 };
 
-struct marked_version {
+struct node_marker {
+    size_t index, marker;
+};
+
+struct marked_graph {
     const struct marking *marking;
-    ARRAY(size_t) marker_of_node;
+    ARRAY(struct node_marker) nodes; /* those that run */
 };
 
 struct executable {
-    struct graph_event definition; /* its id is 0 while the trace lacks the current nodes */
-    uint32_t replays;
+    struct graph_event definition; /* of the version that was last launched */
+    struct graph_replay replay;
     struct nodes nodes;
+    bool has_changed;
     const struct marking *marking;
+    ARRAY(struct graph_node_event) recorded; /* by index, as that version has them */
+    size_t changes;                          /* since a version that has no base */
+    struct id_table versions;                /* its nodes -> graph */
 };
 
-static struct map executables;     /* CUgraphExec -> struct executable */
-static struct map versions;        /* a definition with its nodes -> graph */
-static struct map marked_versions; /* graph -> struct marked_version */
-static struct map markings;        /* slots and a shape -> struct marking */
-static uint32_t graph_count;
+static struct lock lock = LOCK(RANK_OWNER);
+static struct {
+    struct map executables;            /* CUgraphExec -> struct executable */
+    struct id_table contents;          /* nodes -> the first graph that had them */
+    struct map markings;               /* slots and a shape -> struct marking */
+    ARRAY(struct marked_graph) marked; /* from 1 */
+    struct id_table marked_ids;
+    uint32_t last_number, last_id;
+} graphs GUARDED_BY(lock);
 
 /* `shape` is that of the graph's nodes, so that a program's updates share their markings. */
 static const struct marking *marking_for(struct context *context, struct marker_slot slots,
                                          CUgraph graph, uint64_t shape)
 {
-    tracer_lock();
-    uint64_t key[] = {context->id, slots.device, shape, shape ? 0 : map_count(&markings)};
-    struct marking *marking = MAP_INSERT(&markings, key, struct marking);
-    tracer_unlock();
+    lock_take(&lock);
+    uint64_t key[] = {context->id, slots.device, shape, shape ? 0 : map_count(&graphs.markings)};
+    struct marking *marking = MAP_INSERT(&graphs.markings, key, struct marking);
+    lock_release(&lock);
     if (!marking->context)
         *marking = (struct marking){context, slots, graph_shape_of(graph)};
     return marking;
 }
 
-static void before_instantiating(struct thread *thread, const struct cuda_call *call)
+void graph_destroyed(CUgraphExec handle)
 {
-    (void)thread;
-    struct context *context = context_for(call->context);
-    if (!context || !context->graph_marker ||
-        (call->details.flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH))
-        return;
-    struct graph_shape shape = graph_shape_of(call->details.graph);
-    if (graph_can_take_markers(&shape)) {
-        tracer_lock();
-        struct marker_slot slots = markers_take(&context->markers, shape.nodes.count);
-        tracer_unlock();
-        if (slots.host)
-            graph_markers_before_instantiating(call->details.graph, &shape, context->graph_marker,
-                                               slots);
+    lock_take(&lock);
+    struct executable *executable = MAP_FIND(&graphs.executables, handle);
+    if (executable) {
+        ARRAY_FREE(&executable->nodes.list);
+        ARRAY_FREE(&executable->recorded);
+        id_table_clear(&executable->versions);
+        map_remove(&graphs.executables, executable);
     }
-    graph_shape_free(&shape);
+    lock_release(&lock);
 }
 
-static void after_instantiating(struct thread *thread, const struct cuda_call *call)
+void graph_instantiated(CUgraphExec handle, CUgraph graph, uint32_t stack, struct context *context,
+                        struct marker_slot slots)
 {
-    struct marker_slot slots = graph_markers_after_instantiating(call);
-    if (!call->succeeded)
-        return;
-    struct executable made = {.nodes = graph_nodes_of(call->details.graph, true, NO_MARKER)};
+    struct executable made = {.nodes = graph_nodes_of(graph, true, NO_MARKER), .has_changed = true};
     if (slots.host)
-        made.marking = marking_for(context_for(call->context), slots, call->details.graph,
-                                   made.nodes.list.items->shape);
+        made.marking = marking_for(context, slots, graph, made.nodes.list.items->shape);
     uint32_t markers = made.marking                            ? GRAPH_MARKED
                        : tracer_options.markers == MARKERS_ALL ? GRAPH_REFUSED_MARKERS
                                                                : GRAPH_UNMARKED;
-    uint32_t stack = thread_call_and_lock(thread).stack;
-    made.definition = (struct graph_event){EVENT_HEAD(EVENT_GRAPH, graph_event), 0, ++graph_count,
-                                           stack, markers};
-    struct executable *executable =
-        MAP_INSERT(&executables, call->details.handle, struct executable);
-    ARRAY_FREE(&executable->nodes.list);
-    *executable = made;
-    tracer_unlock();
+
+    /* A context's end destroys its graphs without a call, and the handle may be used again. */
+    graph_destroyed(handle);
+    lock_take(&lock);
+    made.definition = (struct graph_event){EVENT_HEAD(EVENT_GRAPH, graph_event), 0,
+                                           ++graphs.last_number, stack, markers};
+    *MAP_INSERT(&graphs.executables, handle, struct executable) = made;
+    lock_release(&lock);
 }
 
 static bool have_same_shape(const struct node *old, const struct node *fresh)
@@ -118,30 +118,8 @@ static void replace(struct executable *executable, size_t index, struct nodes *f
     memmove(old + count, old + old_count, later * sizeof *old);
     memcpy(old, fresh->list.items, count * sizeof *old);
     nodes->list.count = index + count + later;
-    executable->definition.id = 0;
+    executable->has_changed = true;
     ARRAY_FREE(&fresh->list);
-}
-
-static void after_updating(struct thread *thread, const struct cuda_call *call)
-{
-    graph_markers_around_updating(thread, call);
-    if (!call->succeeded)
-        return;
-    struct nodes fresh = graph_nodes_of(call->details.graph, true, NO_MARKER);
-    tracer_lock();
-    struct executable *executable = MAP_FIND(&executables, call->details.handle);
-    const struct marking *marking = executable ? executable->marking : NULL;
-    tracer_unlock();
-    if (marking)
-        marking = marking_for(marking->context, marking->slots, call->details.graph,
-                              fresh.list.items->shape);
-    tracer_lock();
-    if ((executable = MAP_FIND(&executables, call->details.handle))) {
-        executable->marking = marking;
-        replace(executable, 0, &fresh);
-    }
-    tracer_unlock();
-    ARRAY_FREE(&fresh.list);
 }
 
 static size_t index_of(const struct executable *executable, CUgraphNode handle)
@@ -163,172 +141,206 @@ static size_t place_for(struct executable *executable, CUgraphNode handle)
     return ++executable->nodes.list.items[0].descendants;
 }
 
-static void swap_child(const struct details *details)
+void graph_updated(CUgraphExec handle, CUgraph graph)
 {
-    struct nodes fresh = graph_nodes_of(details->graph, false, NO_MARKER);
-    tracer_lock();
-    struct executable *executable = MAP_FIND(&executables, details->executable);
-    if (executable) {
-        size_t index = place_for(executable, details->node);
-        FOR_EACH (node, &fresh.list)
-            node->marker = executable->nodes.list.items[index].marker;
-        replace(executable, index, &fresh);
+    struct nodes fresh = graph_nodes_of(graph, true, NO_MARKER);
+    lock_take(&lock);
+    struct executable *executable = MAP_FIND(&graphs.executables, handle);
+    const struct marking *marking = executable ? executable->marking : NULL;
+    lock_release(&lock);
+    if (marking)
+        marking = marking_for(marking->context, marking->slots, graph, fresh.list.items->shape);
+
+    lock_take(&lock);
+    if ((executable = MAP_FIND(&graphs.executables, handle))) {
+        executable->marking = marking;
+        replace(executable, 0, &fresh);
     }
-    tracer_unlock();
+    lock_release(&lock);
     ARRAY_FREE(&fresh.list);
 }
 
-static void swap_kernel(struct thread *thread, const struct details *details)
+void graph_child_swapped(CUgraphExec handle, CUgraphNode node, CUgraph child)
 {
-    struct graph_node_event event =
-        graph_node_describe(details, thread_call_and_lock(thread).stack);
-    struct executable *executable = MAP_FIND(&executables, details->executable);
+    struct nodes fresh = graph_nodes_of(child, false, NO_MARKER);
+    lock_take(&lock);
+    struct executable *executable = MAP_FIND(&graphs.executables, handle);
     if (executable) {
-        size_t index = place_for(executable, details->node);
-        executable->nodes.list.items[index].event = event;
-        executable->definition.id = 0;
+        size_t index = place_for(executable, node);
+        FOR_EACH (inner, &fresh.list)
+            inner->marker = executable->nodes.list.items[index].marker;
+        replace(executable, index, &fresh);
     }
-    tracer_unlock();
+    lock_release(&lock);
+    ARRAY_FREE(&fresh.list);
 }
 
-static void after_updating_node(struct thread *thread, const struct cuda_call *call)
+void graph_node_changed(CUgraphExec handle, CUgraphNode node, struct node_work work)
 {
-    const struct details *details = &call->details;
-    if (call->succeeded && details->work == WORK_LAUNCH) {
-        swap_kernel(thread, details);
-    } else if (call->succeeded && details->graph) {
-        swap_child(details);
-    } else if (call->succeeded && details->events[0]) {
-        tracer_lock();
-        event_given_to_graph(details->events[0]);
-        tracer_unlock();
+    lock_take(&lock);
+    struct executable *executable = MAP_FIND(&graphs.executables, handle);
+    if (executable) {
+        size_t index = place_for(executable, node);
+        executable->nodes.list.items[index].work = work;
+        executable->has_changed = true;
     }
+    lock_release(&lock);
 }
 
-static bool device_may_enable(CUgraphNode node)
+void graph_node_switched(CUgraphExec handle, CUgraphNode node, bool is_disabled)
 {
-    CUgraphNodeType type;
-    CUlaunchAttributeValue value = {0};
-    if (!driver.cuGraphNodeGetType(node, &type) && type == CU_GRAPH_NODE_TYPE_KERNEL)
-        driver.cuGraphKernelNodeGetAttribute(node, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE,
-                                             &value);
-    return value.deviceUpdatableKernelNode.deviceUpdatable;
-}
-
-static void after_switching_node(struct thread *thread, const struct cuda_call *call)
-{
-    (void)thread;
-    if (!call->succeeded)
-        return;
-    bool is_disabled = !call->details.amount && !device_may_enable(call->details.node);
-    tracer_lock();
-    struct executable *executable = MAP_FIND(&executables, call->details.executable);
-    size_t index = executable ? index_of(executable, call->details.node) : 0;
+    lock_take(&lock);
+    struct executable *executable = MAP_FIND(&graphs.executables, handle);
+    size_t index = executable ? index_of(executable, node) : 0;
     if (index) {
         executable->nodes.list.items[index].is_disabled = is_disabled;
-        executable->definition.id = 0;
+        executable->has_changed = true;
     }
-    tracer_unlock();
+    lock_release(&lock);
 }
-
-static void before_destroying(struct thread *thread, const struct cuda_call *call)
-{
-    graph_markers_around_destroying(thread, call);
-    tracer_lock();
-    struct executable *executable = MAP_FIND(&executables, call->details.handle);
-    if (executable) {
-        ARRAY_FREE(&executable->nodes.list);
-        map_remove(&executables, executable);
-    }
-    tracer_unlock();
-}
-
-const struct handlers INSTANTIATE_GRAPH = {before_instantiating, after_instantiating,
-                                           graph_markers_around_instantiating};
-const struct handlers UPDATE_GRAPH = {graph_markers_around_updating, after_updating,
-                                      graph_markers_around_updating};
-const struct handlers UPDATE_GRAPH_NODE = {.exit = after_updating_node};
-const struct handlers SWITCH_GRAPH_NODE = {.exit = after_switching_node};
-const struct handlers DESTROY_GRAPH = {before_destroying, NULL, graph_markers_around_destroying};
 
 static bool runs(const struct node *node)
 {
-    return node->event.site && !node->is_disabled;
+    return node->work.event.site && !node->is_disabled;
 }
 
-static void record_version(const struct executable *executable, uint32_t id)
+/* The caller frees them. Those that do not run are zeroed. */
+static struct graph_node_event *current_nodes(const struct executable *executable)
 {
+    const struct node *nodes = executable->nodes.list.items;
+    struct graph_node_event *events = alloc_zeroed(executable->nodes.list.count * sizeof *events);
+    for (size_t i = 0; i < executable->nodes.list.count; i++)
+        if (runs(&nodes[i]))
+            events[i] = nodes[i].work.event;
+    return events;
+}
+
+static bool nodes_differ(const struct graph_node_event *a, const struct graph_node_event *b)
+{
+    return a->site != b->site || !dims_are_equal(a->grid, b->grid) ||
+           a->shared_bytes != b->shared_bytes;
+}
+
+/* A version without a base follows enough changes, so a reader never goes far back. `twin` is a
+ * graph with the very same nodes, or 0. */
+NEEDS(lock)
+static uint32_t record_version(struct executable *executable, const struct graph_node_event *nodes,
+                               uint32_t twin)
+{
+    size_t count = executable->nodes.list.count;
+    bool builds_on_last = executable->recorded.count == count && executable->changes < count;
     struct graph_event definition = executable->definition;
-    definition.id = id;
+    definition.base = twin ? twin : builds_on_last ? definition.id : 0;
+    definition.id = ++graphs.last_id;
     record(&definition.head);
-    struct marked_version version = {executable->marking};
-    FOR_EACH (node, &executable->nodes.list) {
-        struct graph_node_event event = node->event;
-        event.graph = id;
-        if (runs(node))
-            record(&event.head);
-        if (runs(node) && version.marking)
-            ARRAY_APPEND(&version.marker_of_node, node->marker);
+
+    executable->changes = definition.base ? executable->changes : 0;
+    for (uint32_t i = 0; !twin && i < count; i++) {
+        if (!(definition.base ? nodes_differ(&nodes[i], &executable->recorded.items[i])
+                              : nodes[i].site != 0))
+            continue;
+        record(&(struct graph_node_event){EVENT_HEAD(EVENT_GRAPH_NODE, graph_node_event),
+                                          definition.id, nodes[i].site, nodes[i].grid,
+                                          nodes[i].shared_bytes, i}
+                    .head);
+        executable->changes += definition.base != 0;
     }
-    if (version.marking)
-        *MAP_INSERT(&marked_versions, id, struct marked_version) = version;
+    return definition.id;
 }
 
-/* Some programs update a graph before every replay, mostly to shapes that it has had before. */
-static uint32_t version_of(const struct executable *executable)
+/* Some programs update a graph before every replay, or make it anew, mostly to shapes that it has
+ * had before. */
+NEEDS(lock) static uint32_t version_of(struct executable *executable)
 {
-    struct text key = {0};
-    text_add_bytes(&key, (const char *)&executable->definition, sizeof executable->definition);
-    text_add_bytes(&key, (const char *)&executable->marking, sizeof(void *));
-    FOR_EACH (node, &executable->nodes.list) {
-        if (runs(node))
-            text_add_bytes(&key, (const char *)&node->event, sizeof node->event);
-        if (runs(node) && executable->marking)
-            text_add_bytes(&key, (const char *)&node->marker, sizeof node->marker);
-    }
-    uint32_t *id = map_insert(&versions, key.bytes, key.length, sizeof *id);
-    text_free(&key);
+    size_t count = executable->nodes.list.count;
+    struct graph_node_event *nodes = current_nodes(executable);
+    struct digest key = digest_of(nodes, count * sizeof *nodes);
+    uint32_t *id = id_cache_insert(&executable->versions, key),
+             *twin = id_cache_insert(&graphs.contents, key);
     if (!*id)
-        record_version(executable, *id = NEXT_ID(graphs));
-    return *id;
+        *id = record_version(executable, nodes, *twin);
+    *twin = *twin ? *twin : *id;
+    free(executable->recorded.items);
+    executable->recorded.items = nodes;
+    executable->recorded.count = executable->recorded.capacity = count;
+    return executable->definition.id = *id;
 }
 
-uint32_t graph_launched(CUgraphExec handle, uint32_t *replay)
+NEEDS(lock) static uint32_t marked_graph_of(const struct executable *executable)
 {
-    struct executable *executable = MAP_FIND(&executables, handle);
-    if (!executable) {
+    struct marked_graph marked = {executable->marking};
+    for (size_t i = 0; i < executable->nodes.list.count; i++)
+        if (runs(&executable->nodes.list.items[i]))
+            ARRAY_APPEND(&marked.nodes,
+                         (struct node_marker){i, executable->nodes.list.items[i].marker});
+    struct digest key =
+        digest_of(marked.nodes.items, marked.nodes.count * sizeof *marked.nodes.items);
+    uint64_t whole[] = {key.low, key.high, (uintptr_t)marked.marking};
+    uint32_t *id = id_table_insert(&graphs.marked_ids, digest_of(whole, sizeof whole));
+    if (*id) {
+        ARRAY_FREE(&marked.nodes);
+        return *id;
+    }
+    ARRAY_APPEND(&graphs.marked, marked);
+    return *id = (uint32_t)graphs.marked.count;
+}
+
+NEEDS(lock) static void describe_replays(struct executable *executable)
+{
+    struct graph_replay replay = {.graph = version_of(executable),
+                                  .number = executable->replay.number,
+                                  .marked_graph =
+                                      executable->marking ? marked_graph_of(executable) : 0};
+    FOR_EACH (node, &executable->nodes.list) {
+        if (!runs(node))
+            continue;
+        replay.nodes += executable->marking ? 2 : 1;
+        replay.prints |= node->work.prints;
+        replay.may_wait_outside |= work_may_wait_outside(node->work.kind);
+    }
+    executable->replay = replay;
+    executable->has_changed = false;
+}
+
+struct graph_replay graph_launched(CUgraphExec handle)
+{
+    struct graph_replay replay = {0};
+    lock_take(&lock);
+    struct executable *executable = MAP_FIND(&graphs.executables, handle);
+    if (executable) {
+        if (executable->has_changed)
+            describe_replays(executable);
+        executable->replay.number++;
+        replay = executable->replay;
+    }
+    lock_release(&lock);
+    if (!executable)
         doubt_model();
-        return 0;
-    }
-    *replay = ++executable->replays;
-    if (!executable->definition.id)
-        executable->definition.id = version_of(executable);
-    return executable->definition.id;
+    return replay;
 }
 
-static bool has_finished(const struct marking *marking, size_t node)
+void graph_record_running_nodes(const struct queued_work *queued)
 {
-    return __atomic_load_n(&marking->slots.host[node], __ATOMIC_ACQUIRE);
-}
-
-void graph_record_running_nodes(const struct work_event *work)
-{
-    const struct site *site = catalog_site(&recorded()->catalog, work->site);
-    const struct marked_version *version =
-        site->kind == WORK_GRAPH ? MAP_FIND(&marked_versions, site->kernel) : NULL;
-    if (!version || version->marking->context->destroyed)
+    if (!queued->marked_graph)
         return;
-    const struct marking *marking = version->marking;
-    bool *is_waiting = alloc_zeroed(marking->shape.nodes.count);
+    lock_take(&lock);
+    struct marked_graph marked = graphs.marked.items[queued->marked_graph - 1];
+    lock_release(&lock);
+    const struct marking *marking = marked.marking;
+    size_t count = marking->shape.nodes.count;
+    uint32_t *has_finished = marking->context->destroyed
+                                 ? NULL
+                                 : markers_copy(&marking->context->markers, marking->slots, count);
+    if (!has_finished)
+        return;
+    bool *is_waiting = alloc_zeroed(count);
     FOR_EACH (edge, &marking->shape.edges)
-        is_waiting[edge->to] |= !has_finished(marking, edge->from);
-    for (uint32_t node = 0; node < version->marker_of_node.count; node++) {
-        size_t marker = version->marker_of_node.items[node];
-        if (marker >= marking->shape.nodes.count ||
-            (!has_finished(marking, marker) && !is_waiting[marker]))
+        is_waiting[edge->to] |= !has_finished[edge->from];
+    FOR_EACH (node, &marked.nodes)
+        if (node->marker >= count || (!has_finished[node->marker] && !is_waiting[node->marker]))
             record(&(struct node_running_event){EVENT_HEAD(EVENT_NODE_RUNNING, node_running_event),
-                                                node, work->sequence}
+                                                (uint32_t)node->index, queued->work.sequence}
                         .head);
-    }
     free(is_waiting);
+    free(has_finished);
 }

@@ -1,15 +1,29 @@
 /* Executable graphs, and what each would run if it were launched now. */
 #pragma once
 
-#include "tracer/model/call.h"
+#include "trace/queue.h"
+#include "tracer/model/contexts.h"
+#include "tracer/model/graph_nodes.h"
 
-/* These need the lock. */
+/* `slots` are those of its markers, if it has any. */
+void graph_instantiated(CUgraphExec handle, CUgraph graph, uint32_t stack, struct context *context,
+                        struct marker_slot slots);
+void graph_updated(CUgraphExec handle, CUgraph graph);
+void graph_child_swapped(CUgraphExec handle, CUgraphNode node, CUgraph child);
+void graph_node_changed(CUgraphExec handle, CUgraphNode node, struct node_work work);
+void graph_node_switched(CUgraphExec handle, CUgraphNode node, bool is_disabled);
+void graph_destroyed(CUgraphExec handle);
 
-/* Returns the id of the graph as it now is, or 0, and counts the replay. */
-uint32_t graph_launched(CUgraphExec handle, uint32_t *replay);
+struct graph_replay {
+    uint32_t graph; /* the id of the graph as it now is */
+    uint32_t number;
+    uint32_t nodes; /* with their markers */
+    uint32_t marked_graph;
+    bool prints, may_wait_outside;
+};
+
+/* Counts a replay. Zeroed for a graph that is not known. */
+struct graph_replay graph_launched(CUgraphExec handle);
 
 /* Does nothing unless the work is the replay of a graph with markers. */
-void graph_record_running_nodes(const struct work_event *work);
-
-extern const struct handlers INSTANTIATE_GRAPH, UPDATE_GRAPH, UPDATE_GRAPH_NODE, SWITCH_GRAPH_NODE,
-    DESTROY_GRAPH;
+void graph_record_running_nodes(const struct queued_work *queued);

@@ -1,18 +1,23 @@
 #include "tracer/model/kernels.h"
 
+#include "base/alloc.h"
 #include "base/peek.h"
 #include "cuda/driver.h"
 #include "symbols/cubin.h"
-#include "tracer/guard/guard.h"
+#include "tracer/guard/locks.h"
 #include "tracer/journal/definitions.h"
 
 #include <string.h>
 
-static struct map by_handle;     /* -> struct known_kernel */
-static struct map ids;           /* name's string and flags -> kernel */
-static struct map flags_by_name; /* only for kernels that have some */
-
-static struct map stored_shapes; /* CUfunction -> struct stored_shape */
+static struct lock lock = LOCK(RANK_OWNER);
+static struct {
+    struct map by_handle;     /* -> const struct known_kernel * */
+    struct map distinct;      /* struct known_kernel -> itself */
+    struct map ids;           /* name's string and flags -> kernel */
+    struct map flags_by_name; /* only for kernels that have some */
+    struct map stored_shapes; /* CUfunction -> struct stored_shape */
+} kernels GUARDED_BY(lock);
+static _Atomic uint64_t generation; /* of the handles */
 
 struct stored_shape {
     struct dim block;
@@ -21,9 +26,9 @@ struct stored_shape {
 
 static void note_flags(const char *name, uint32_t flags)
 {
-    tracer_lock();
-    *(uint32_t *)map_insert(&flags_by_name, name, strlen(name), sizeof flags) |= flags;
-    tracer_unlock();
+    lock_take(&lock);
+    *(uint32_t *)map_insert(&kernels.flags_by_name, name, strlen(name), sizeof flags) |= flags;
+    lock_release(&lock);
 }
 
 void kernels_module_loaded(const char *cubin, size_t size)
@@ -31,19 +36,27 @@ void kernels_module_loaded(const char *cubin, size_t size)
     cubin_read_flags(cubin, size, note_flags);
 }
 
+NEEDS(lock) static struct kernel_event define(const char *name)
+{
+    const uint32_t *flags = map_find(&kernels.flags_by_name, name, strlen(name));
+    struct kernel_event event = {EVENT_HEAD(EVENT_KERNEL, kernel_event),
+                                 .name = record_string(name), .flags = flags ? *flags : 0};
+    uint32_t *id = MAP_INSERT(&kernels.ids, event, uint32_t);
+    event.id = *id ? *id : (uint32_t)map_count(&kernels.ids);
+    if (!*id)
+        record(&event.head);
+    *id = event.id;
+    return event;
+}
+
 uint32_t kernel_named(const char *name)
 {
     if (!name)
         return 0;
-    const uint32_t *flags = map_find(&flags_by_name, name, strlen(name));
-    struct kernel_event event = {EVENT_HEAD(EVENT_KERNEL, kernel_event),
-                                 .name = record_string(name), .flags = flags ? *flags : 0};
-    uint32_t *id = MAP_INSERT(&ids, event, uint32_t);
-    if (!*id) {
-        event.id = *id = NEXT_ID(kernels);
-        record(&event.head);
-    }
-    return *id;
+    lock_take(&lock);
+    uint32_t id = define(name).id;
+    lock_release(&lock);
+    return id;
 }
 
 /* The driver takes either kind of handle for a launch, but only its own kind elsewhere. */
@@ -92,66 +105,76 @@ static void read_traits(struct known_kernel *kernel, void *handle)
     }
 }
 
-const struct known_kernel *kernel_for(void *handle, const char *symbol)
+static const struct known_kernel *learn(void *handle, const char *symbol)
 {
-    struct known_kernel *known = MAP_FIND(&by_handle, handle);
-    if (known)
-        return known;
-    tracer_unlock();
     struct known_kernel kernel = {0};
     char *name = kernel_name(handle, symbol);
     read_traits(&kernel, handle);
-    tracer_lock();
-    kernel.id = kernel_named(name);
-    kernel.flags = catalog_kernel(&recorded()->catalog, kernel.id)->flags;
     kernel.communicates = name && (strcasestr(name, "nccl") || strcasestr(name, "nvshmem"));
+    lock_take(&lock);
+    struct kernel_event event = name ? define(name) : (struct kernel_event){0};
+    kernel.id = event.id;
+    kernel.flags = event.flags;
+    struct known_kernel *known = MAP_FIND(&kernels.distinct, kernel);
+    if (!known)
+        *(known = MAP_INSERT(&kernels.distinct, kernel, struct known_kernel)) = kernel;
+    *MAP_INSERT(&kernels.by_handle, handle, const struct known_kernel *) = known;
+    lock_release(&lock);
     free(name);
-    known = MAP_INSERT(&by_handle, handle, struct known_kernel);
-    *known = kernel;
     return known;
 }
 
-/* The driver may give an unloaded kernel's handle to another. */
+static const struct known_kernel *look_up(void *handle, const char *symbol)
+{
+    lock_take(&lock);
+    const struct known_kernel **found = MAP_FIND(&kernels.by_handle, handle),
+                              *known = found ? *found : NULL;
+    lock_release(&lock);
+    return known ? known : learn(handle, symbol);
+}
+
+const struct known_kernel *kernel_for(struct kernel_cache *cache, void *handle, const char *symbol)
+{
+    if (!cache)
+        return look_up(handle, symbol);
+    if (cache->generation != generation) {
+        cache->generation = generation;
+        map_clear(&cache->by_handle);
+    }
+    const struct known_kernel **known =
+        MAP_INSERT(&cache->by_handle, handle, const struct known_kernel *);
+    if (!*known)
+        *known = look_up(handle, symbol);
+    return *known;
+}
+
 void kernels_forget_handles(void)
 {
-    map_clear(&by_handle);
+    lock_take(&lock);
+    map_clear(&kernels.by_handle);
+    generation++;
+    lock_release(&lock);
 }
 
-static void after_unloading(struct thread *thread, const struct cuda_call *call)
+void kernel_store_shape(const struct details *shape)
 {
-    (void)thread;
-    (void)call;
-    tracer_lock();
-    kernels_forget_handles();
-    tracer_unlock();
-}
-
-const struct handlers UNLOAD_CODE = {after_unloading, after_unloading};
-
-static void after_storing_shape(struct thread *thread, const struct cuda_call *call)
-{
-    (void)thread;
-    if (!call->succeeded)
-        return;
-    tracer_lock();
-    struct stored_shape *shape =
-        MAP_INSERT(&stored_shapes, call->details.handle, struct stored_shape);
-    if (call->details.block.x)
-        shape->block = call->details.block;
+    lock_take(&lock);
+    struct stored_shape *stored =
+        MAP_INSERT(&kernels.stored_shapes, shape->handle, struct stored_shape);
+    if (shape->block.x)
+        stored->block = shape->block;
     else
-        shape->shared_bytes = call->details.amount;
-    tracer_unlock();
+        stored->shared_bytes = shape->amount;
+    lock_release(&lock);
 }
-
-const struct handlers STORE_SHAPE = {.exit = after_storing_shape};
 
 void kernel_apply_stored_shape(struct details *launch)
 {
-    tracer_lock();
-    const struct stored_shape *shape = MAP_FIND(&stored_shapes, launch->handle);
+    lock_take(&lock);
+    const struct stored_shape *shape = MAP_FIND(&kernels.stored_shapes, launch->handle);
     launch->block = shape && shape->block.x ? shape->block : (struct dim){1, 1, 1};
     launch->amount = shape ? shape->shared_bytes : 0;
-    tracer_unlock();
+    lock_release(&lock);
 }
 
 static int32_t attribute(CUfunction function, CUfunction_attribute which)

@@ -1,18 +1,18 @@
 #include "tracer/model/markers.h"
 
 #include "cuda/driver.h"
-#include "trace/errors.h"
 #include "tracer/guard/guard.h"
 #include "tracer/journal/definitions.h"
-#include "tracer/model/contexts.h"
-#include "tracer/model/streams.h"
 
+#include <stdatomic.h>
 #include <sys/mman.h>
 
 enum {
     SLOTS_FOR_STREAMS = 16 << 10,
     SLOTS_WITH_GRAPHS = 1 << 20
 };
+
+static struct lock lock = LOCK(RANK_DETAIL);
 
 bool markers_map(struct marker_memory *memory)
 {
@@ -36,13 +36,16 @@ bool markers_map(struct marker_memory *memory)
 
 void markers_unmap(struct marker_memory *memory)
 {
-    if (memory->size)
-        munmap((void *)memory->first.host, memory->size * sizeof(uint32_t));
-    ARRAY_FREE(&memory->spare);
+    lock_take(&lock);
+    struct marker_memory old = *memory;
     *memory = (struct marker_memory){0};
+    lock_release(&lock);
+    if (old.size)
+        munmap((void *)old.first.host, old.size * sizeof(uint32_t));
+    ARRAY_FREE(&old.spare);
 }
 
-struct marker_slot markers_take(struct marker_memory *memory, size_t count)
+NEEDS(lock) static struct marker_slot take(struct marker_memory *memory, size_t count)
 {
     if (count == 1 && memory->spare.count)
         return memory->spare.items[--memory->spare.count];
@@ -56,73 +59,41 @@ struct marker_slot markers_take(struct marker_memory *memory, size_t count)
                                 memory->first.device + index * sizeof(uint32_t)};
 }
 
+struct marker_slot markers_take(struct marker_memory *memory, size_t count)
+{
+    lock_take(&lock);
+    struct marker_slot slots = take(memory, count);
+    lock_release(&lock);
+    return slots;
+}
+
 void markers_return(struct marker_memory *memory, struct marker_slot slot)
 {
+    lock_take(&lock);
     if (slot.host && memory->size) {
         *slot.host = 0;
         ARRAY_APPEND(&memory->spare, slot);
     }
+    lock_release(&lock);
 }
 
-static void say_once_that_markers_are_missing(const char *cause)
+uint32_t *markers_copy(const struct marker_memory *memory, struct marker_slot slots, size_t count)
 {
-    static bool was_said;
-    if (was_said)
+    lock_take(&lock);
+    uint32_t *values = memory->size ? alloc_zeroed(count * sizeof *values) : NULL;
+    for (size_t i = 0; values && i < count; i++)
+        values[i] = __atomic_load_n(&slots.host[i], __ATOMIC_ACQUIRE);
+    lock_release(&lock);
+    return values;
+}
+
+void markers_are_missing(const char *cause)
+{
+    static _Atomic bool was_said;
+    if (atomic_exchange(&was_said, true))
         return;
-    was_said = true;
     char *remark = alloc_format(
         "%s, so a fault there will have several suspects, and a hang may go unseen", cause);
     record_text(EVENT_REMARK, remark);
     free(remark);
-}
-
-void marker_give_slot(struct stream *stream)
-{
-    stream->slot = markers_take(&stream->context->markers, 1);
-    if (!stream->slot.host && stream->context->markers.size)
-        say_once_that_markers_are_missing("a context has more streams than slots for markers");
-}
-
-/* One thread at a time queues a stream's markers, so their values only ever rise. */
-void marker_queue(struct stream *stream)
-{
-    enum {
-        MOST_ROUNDS = 2
-    };
-    stream->marker_wanted = stream->last_sequence;
-    if (stream->is_marking || !stream->slot.host)
-        return;
-    stream->is_marking = true;
-    for (int round = 0; round < MOST_ROUNDS && stream->marker_wanted > stream->marker_queued &&
-                        !stream->refuses_markers;
-         round++) {
-        uint64_t value = stream->marker_newest = stream->marker_wanted;
-        tracer_unlock();
-        CUresult result =
-            driver.cuStreamWriteValue32(stream->handle, stream->slot.device, (cuuint32_t)value, 0);
-        tracer_lock();
-        if (result == CUDA_SUCCESS) {
-            stream->marker_queued = value;
-            stream->unmarked = 0;
-            stream->context->blocking_stream_marked |= stream_is_blocking(stream);
-        } else {
-            stream->refuses_markers = true;
-            if (!error_kills_context((int)result) && result != CUDA_ERROR_DEINITIALIZED)
-                say_once_that_markers_are_missing("the driver refused a marker on a stream");
-        }
-    }
-    stream->is_marking = false;
-}
-
-uint64_t marker_read(struct stream *stream)
-{
-    /* The slot holds the low half of a number that is at most the newest marker's. */
-    uint32_t low = stream->slot.host ? __atomic_load_n(stream->slot.host, __ATOMIC_ACQUIRE) : 0;
-    if (stream->slot.host && low != (uint32_t)stream->marker_seen) {
-        stream->marker_seen = stream->marker_newest - ((uint32_t)stream->marker_newest - low);
-        stream->context->advances++;
-        if (stream->marker_seen > stream->context->newest_marker_seen)
-            stream->context->newest_marker_seen = stream->marker_seen;
-    }
-    return stream->marker_seen;
 }

@@ -22,8 +22,6 @@ struct marker_memory {
 /* The context must be current and idle: registering memory may wait for its kernels. */
 bool markers_map(struct marker_memory *memory);
 
-/* The rest need the lock. */
-
 /* Only once the context is gone. */
 void markers_unmap(struct marker_memory *memory);
 
@@ -33,13 +31,8 @@ struct marker_slot markers_take(struct marker_memory *memory, size_t count);
 /* Takes back one slot that the GPU will not write again. */
 void markers_return(struct marker_memory *memory, struct marker_slot slot);
 
-struct stream;
+/* The caller frees the slots' values. Null once the memory is gone. */
+uint32_t *markers_copy(const struct marker_memory *memory, struct marker_slot slots, size_t count);
 
-void marker_give_slot(struct stream *stream);
-
-/* Queues a marker behind the stream's work so far, unless another thread is doing so. It lets go
- * of the lock meanwhile. */
-void marker_queue(struct stream *stream);
-
-/* The sequence number of the last marker that the GPU has written on the stream. */
-uint64_t marker_read(struct stream *stream);
+/* Only the first cause is told. */
+void markers_are_missing(const char *cause);

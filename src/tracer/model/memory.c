@@ -1,117 +1,87 @@
 #include "tracer/model/memory.h"
 
+#include "base/map.h"
 #include "base/peek.h"
 #include "cuda/driver.h"
-#include "trace/errors.h"
-#include "tracer/calls/syncs.h"
-#include "tracer/guard/guard.h"
-#include "tracer/journal/definitions.h"
-#include "tracer/model/captures.h"
-#include "tracer/model/streams.h"
-#include "tracer/model/threads.h"
+#include "tracer/guard/locks.h"
+#include "tracer/journal/journal.h"
 
 enum {
     MOST_LIVE = 65536,
     PAST_KEPT = 8192
 };
 
-struct allocation {
-    uint64_t base, size;
-    uint64_t serial;
-    uint64_t allocated_after, freed_after; /* sequence numbers of work */
-    CUcontext context;                     /* null if it outlives its context */
-    uint32_t kind, device;
-    uint32_t allocated_stack, freed_stack;
-};
+static struct lock lock = LOCK(RANK_OWNER);
+static struct {
+    struct map live;                   /* base -> struct allocation */
+    struct allocation past[PAST_KEPT]; /* a ring of those that were freed, or failed */
+    struct map opened_to_peers;        /* contexts */
+    uint64_t past_count, serials;
+} history GUARDED_BY(lock);
+static _Atomic bool history_has_gaps; /* so an address that looks freed may be in use again */
 
-static struct map live;                   /* base -> struct allocation */
-static struct allocation past[PAST_KEPT]; /* a ring of those that were freed, or failed */
-static struct map opened_to_peers;        /* contexts */
-static uint64_t past_count, serials;
-static bool history_has_gaps; /* so an address that looks freed may be in use again */
-
-static void retire(struct allocation *allocation, uint32_t stack)
+NEEDS(lock) static void retire(struct allocation *allocation, uint32_t stack)
 {
     allocation->freed_stack = stack;
-    allocation->freed_after = streams_last_sequence();
+    allocation->freed_after = journal_last_sequence();
     if (stack)
-        past[past_count++ % PAST_KEPT] = *allocation;
-    map_remove(&live, allocation);
+        history.past[history.past_count++ % PAST_KEPT] = *allocation;
+    map_remove(&history.live, allocation);
 }
 
 void memory_opened_to_peers(CUcontext context)
 {
-    *MAP_INSERT(&opened_to_peers, context, bool) = true;
+    lock_take(&lock);
+    *MAP_INSERT(&history.opened_to_peers, context, bool) = true;
+    lock_release(&lock);
 }
 
-void memory_context_destroyed(CUcontext context, const struct thread *thread)
+void memory_context_destroyed(CUcontext context, uint32_t stack)
 {
-    MAP_FOR_EACH (struct allocation, allocation, &live)
+    lock_take(&lock);
+    MAP_FOR_EACH (struct allocation, allocation, &history.live)
         if (allocation->context == context)
-            retire(allocation, thread && thread->current.api ? thread->current.stack : 0);
+            retire(allocation, stack);
+    lock_release(&lock);
 }
 
-static void after_allocating(struct thread *thread, const struct cuda_call *call)
+void memory_allocated(struct allocation allocation)
 {
-    const struct details *details = &call->details;
-    if (!call->succeeded && error_kills_context(call->error))
-        return;
-    CUdevice device = 0;
-    driver.cuCtxGetDevice(&device);
-    uint32_t stack = thread_call_and_lock(thread).stack;
-    struct allocation allocation = {
-        .base = details->destination,
-        .size = details->amount,
-        .serial = ++serials,
-        .allocated_after = streams_last_sequence(),
-        .context = details->flags & ALLOCATION_OUTLIVES_CONTEXT ? NULL : call->context,
-        .kind = call->succeeded ? details->memory : MEMORY_NULL,
-        .device =
-            details->flags & ALLOCATION_OUTLIVES_CONTEXT ? (uint32_t)UNKNOWN : (uint32_t)device,
-        .allocated_stack = stack,
-    };
-    if (!call->succeeded)
-        past[past_count++ % PAST_KEPT] = allocation;
-    else if (map_count(&live) < MOST_LIVE)
-        *MAP_INSERT(&live, allocation.base, struct allocation) = allocation;
+    lock_take(&lock);
+    allocation.serial = ++history.serials;
+    allocation.allocated_after = journal_last_sequence();
+    if (allocation.kind == MEMORY_NULL)
+        history.past[history.past_count++ % PAST_KEPT] = allocation;
+    else if (map_count(&history.live) < MOST_LIVE)
+        *MAP_INSERT(&history.live, allocation.base, struct allocation) = allocation;
     else
         history_has_gaps = true;
-    tracer_unlock();
+    lock_release(&lock);
 }
 
-static void before_freeing(struct thread *thread, const struct cuda_call *call)
+uint64_t memory_serial_at(uint64_t base)
 {
-    tracer_lock();
-    const struct allocation *allocation = MAP_FIND(&live, call->details.destination);
-    thread->freeing = allocation ? allocation->serial : 0;
-    tracer_unlock();
-    if (call->details.waiting)
-        wait_begin_perhaps(thread, call);
+    lock_take(&lock);
+    const struct allocation *allocation = MAP_FIND(&history.live, base);
+    uint64_t serial = allocation ? allocation->serial : 0;
+    lock_release(&lock);
+    return serial;
 }
 
-static void after_freeing(struct thread *thread, const struct cuda_call *call)
+void memory_freed(uint64_t serial, uint64_t base, uint64_t end, uint32_t stack)
 {
-    wait_end(thread, call->error, false);
-    if (!call->succeeded || !thread->freeing)
-        return;
-    /* A captured free has not happened: it only ends what is known about the memory. */
-    bool captured = !call->details.waiting && stream_is_capturing(call->details.stream);
-    uint32_t stack = thread_call_and_lock(thread).stack;
-    uint64_t base = call->details.destination, end = base + call->details.amount;
-    struct allocation *allocation = MAP_FIND(&live, base);
+    lock_take(&lock);
+    struct allocation *allocation = MAP_FIND(&history.live, base);
     /* Another thread may already have been given the same address. */
-    if (allocation && allocation->serial != thread->freeing)
+    if (allocation && allocation->serial != serial)
         allocation = NULL;
     while (allocation) {
         base += allocation->size;
-        retire(allocation, captured ? 0 : stack);
-        allocation = base < end ? MAP_FIND(&live, base) : NULL; /* one unmap can end several maps */
+        retire(allocation, stack);
+        allocation = base < end ? MAP_FIND(&history.live, base) : NULL;
     }
-    tracer_unlock();
+    lock_release(&lock);
 }
-
-const struct handlers ALLOCATE = {.exit = after_allocating};
-const struct handlers FREE = {before_freeing, after_freeing};
 
 static const struct allocation *later_of(const struct allocation *best,
                                          const struct allocation *other, uint64_t address,
@@ -135,41 +105,48 @@ static bool driver_knows(uint64_t address)
 {
     CUpointer_attribute which = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
     unsigned type = 0;
-    tracer_unlock();
     driver.cuPointerGetAttributes(1, &which, (void *[]){&type}, address);
-    tracer_lock();
     return type != 0;
+}
+
+NEEDS(lock)
+static const struct allocation *search(uint64_t address, uint64_t sequence, bool *is_live_now)
+{
+    const struct allocation *found = NULL;
+    MAP_FOR_EACH (struct allocation, allocation, &history.live) {
+        found = later_of(found, allocation, address, sequence);
+        *is_live_now |= address - allocation->base < allocation->size;
+    }
+    for (size_t i = 0; i < PAST_KEPT && i < history.past_count; i++)
+        found = later_of(found, &history.past[i], address, sequence);
+    return found;
 }
 
 struct pointer_facts memory_describe(uint64_t address, uint64_t sequence)
 {
-    const struct allocation *found = NULL;
-    MAP_FOR_EACH (struct allocation, allocation, &live)
-        found = later_of(found, allocation, address, sequence);
-    bool is_ours_now = false;
-    MAP_FOR_EACH (struct allocation, allocation, &live)
-        is_ours_now |= address - allocation->base < allocation->size;
-    for (size_t i = 0; i < PAST_KEPT && i < past_count; i++)
-        found = later_of(found, &past[i], address, sequence);
-
     struct pointer_facts unknown = {.address = address,
                                     .kind = address ? MEMORY_UNKNOWN : MEMORY_NULL};
     struct pointer_facts facts = unknown;
+    bool is_live_now = false;
+    lock_take(&lock);
+    const struct allocation *found = search(address, sequence, &is_live_now);
     bool was_freed = found && found->freed_stack && found->freed_after < sequence;
     if (found)
         facts = (struct pointer_facts){.address = address,
                                        .base = found->base,
                                        .size = found->size,
                                        .kind = found->kind,
-                                       .device = MAP_FIND(&opened_to_peers, found->context)
+                                       .device = MAP_FIND(&history.opened_to_peers, found->context)
                                                      ? (uint32_t)UNKNOWN
                                                      : found->device,
                                        .allocated_stack = found->allocated_stack,
                                        .freed_stack = was_freed ? found->freed_stack : 0};
+    lock_release(&lock);
     if (!address || (found && !was_freed))
         return facts;
-    if (history_has_gaps || (!is_ours_now && driver_knows(address)))
+    if (history_has_gaps || (!is_live_now && driver_knows(address)))
         return unknown;
+
     /* Both can hold, since malloc may take over a range that the driver has given back. */
     if (find_mapping(is_ordinary_memory, &address))
         facts.kind = MEMORY_PAGEABLE;

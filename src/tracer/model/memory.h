@@ -3,16 +3,32 @@
 
 #include "tracer/model/call.h"
 
-/* These three need the lock. */
+struct allocation {
+    uint64_t base, size;
+    CUcontext context;     /* null if it outlives its context */
+    uint32_t kind, device; /* MEMORY_NULL for one that failed */
+    uint32_t allocated_stack;
 
-/* What the address pointed at when the work with this sequence number was submitted. It
- * lets go of the lock to ask the driver. */
+    /* The history fills these in. */
+    uint32_t freed_stack;
+    uint64_t serial;
+    uint64_t allocated_after, freed_after; /* sequence numbers of work */
+};
+
+void memory_allocated(struct allocation allocation);
+
+/* 0 unless an allocation begins there. */
+uint64_t memory_serial_at(uint64_t base);
+
+/* Ends that allocation, and those that follow it up to `end`. Without a stack they are only
+ * forgotten. */
+void memory_freed(uint64_t serial, uint64_t base, uint64_t end, uint32_t stack);
+
+/* What the address pointed at when the work with this sequence number was submitted. It may ask the
+ * driver. */
 struct pointer_facts memory_describe(uint64_t address, uint64_t sequence);
 
 /* Other devices may use the context's memory from now on. */
 void memory_opened_to_peers(CUcontext context);
 
-/* The thread, which may be null, is the one whose call destroys the context. */
-void memory_context_destroyed(CUcontext context, const struct thread *thread);
-
-extern const struct handlers ALLOCATE, FREE;
+void memory_context_destroyed(CUcontext context, uint32_t stack);

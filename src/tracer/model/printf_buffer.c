@@ -1,99 +1,100 @@
-/* The buffer is a ring of 256-byte records in pinned host memory. Two 64-bit counters start at its
- * capacity and grow by every record, overwritten or not. They lie at the start of a shared 2 MiB
- * mapping of /dev/zero. All of this is undocumented, and was observed with driver 580. */
 #include "tracer/model/printf_buffer.h"
 
-#include "base/peek.h"
+#include "base/map.h"
 #include "cuda/driver.h"
+#include "cuda/undocumented/printf_ring.h"
 #include "tracer/guard/guard.h"
 #include "tracer/journal/definitions.h"
-#include "tracer/model/contexts.h"
-
-#include <string.h>
+#include "tracer/journal/evidence.h"
 
 enum {
-    RECORD_SIZE = 256,
-    COUNTER_MAPPING_SIZE = 2 << 20,
     MOST_SEARCHES_AT_DRAINS = 8
 };
 
-/* A terabyte of output would take days to print. */
-#define MOST_EVER_WRITTEN (UINT64_C(1) << 40)
-
-struct reading {
-    int64_t low, high; /* bytes written, by each counter; UNKNOWN if they fail their checks */
+struct printer {
+    struct queued_work latest;
+    struct stream_ref stream;
+    const struct context *context;
 };
 
-uint64_t printf_buffer_size(void)
+/* It also guards each context's struct printf_watch. */
+static struct lock lock = LOCK(RANK_OWNER);
+static struct {
+    struct map printers; /* site -> struct printer, until a sync has covered it */
+    struct printf_figures total;
+    int searches;
+    bool is_exiting, printed_at_exit;
+} usage GUARDED_BY(lock);
+static _Atomic bool has_printers;
+
+void printf_buffer_read_size(struct context *context)
 {
     size_t capacity = 0;
     driver.cuCtxGetLimit(&capacity, CU_LIMIT_PRINTF_FIFO_SIZE);
-    if (capacity >= tracer_options.printf_buffer)
-        return capacity;
-    if (driver.cuCtxSetLimit(CU_LIMIT_PRINTF_FIFO_SIZE, tracer_options.printf_buffer) !=
-        CUDA_SUCCESS) {
-        tracer_lock();
-        record_text(EVENT_REMARK, "the driver refused the size in printf-buffer");
-        tracer_unlock();
+    if (capacity < tracer_options.printf_buffer) {
+        if (driver.cuCtxSetLimit(CU_LIMIT_PRINTF_FIFO_SIZE, tracer_options.printf_buffer) !=
+            CUDA_SUCCESS)
+            record_text(EVENT_REMARK, "the driver refused the size in printf-buffer");
+        driver.cuCtxGetLimit(&capacity, CU_LIMIT_PRINTF_FIFO_SIZE);
     }
-    driver.cuCtxGetLimit(&capacity, CU_LIMIT_PRINTF_FIFO_SIZE);
-    return capacity;
-}
-
-void printf_buffer_resized(struct context *context, uint64_t capacity)
-{
-    if (capacity == context->printf.capacity)
-        return;
-    context->printf = (struct printf_watch){.capacity = capacity};
-    record(&(struct printf_buffer_event){EVENT_HEAD(EVENT_PRINTF_BUFFER, printf_buffer_event),
-                                         context->id, capacity}
-                .head);
-}
-
-static struct reading read_counters(uintptr_t address, uint64_t capacity)
-{
-    uint64_t counters[2];
-    if (!address || !peek(counters, address, sizeof counters))
-        return (struct reading){UNKNOWN, UNKNOWN};
-    uint64_t a = counters[0] - capacity, b = counters[1] - capacity;
-    if (a > MOST_EVER_WRITTEN || b > MOST_EVER_WRITTEN || a % RECORD_SIZE || b % RECORD_SIZE)
-        return (struct reading){UNKNOWN, UNKNOWN};
-    return (struct reading){(int64_t)(a < b ? a : b), (int64_t)(a < b ? b : a)};
-}
-
-struct search {
-    uint64_t capacity;
-    uintptr_t found;
-    size_t candidates;
-};
-
-static bool consider(const struct mapping *mapping, void *data)
-{
-    struct search *search = data;
-    if (mapping->end - mapping->start != COUNTER_MAPPING_SIZE ||
-        strcmp(mapping->permissions, "rw-s") != 0 || !strstr(mapping->rest, "/dev/zero"))
-        return false;
-    FOR_EACH (context, &contexts.all)
-        if (!(*context)->destroyed && (*context)->printf.counters == mapping->start)
-            return false;
-    if (read_counters(mapping->start, search->capacity).low != UNKNOWN) {
-        search->found = mapping->start;
-        search->candidates++;
+    lock_take(&lock);
+    if (capacity != context->printf.position.capacity) {
+        context->printf = (struct printf_watch){.position.capacity = capacity};
+        record(&(struct printf_buffer_event){EVENT_HEAD(EVENT_PRINTF_BUFFER, printf_buffer_event),
+                                             context->id, capacity}
+                    .head);
     }
+    lock_release(&lock);
+}
+
+static bool is_taken(uintptr_t counters)
+{
+    FOR_EACH_CONTEXT (context)
+        if (!context->destroyed && context->printf.counters == counters)
+            return true;
     return false;
 }
 
-void printf_buffer_seek(struct context *context)
+/* The counters exist once a kernel that can print has been launched. */
+NEEDS(lock) static void seek(struct context *context)
 {
     struct printf_watch *watch = &context->printf;
-    watch->was_sought = true;
-    if (watch->counters || !watch->capacity)
+    context->printf.was_sought = true;
+    if (!watch->counters && watch->position.capacity)
+        watch->counters = printf_ring_find(watch->position.capacity, is_taken);
+}
+
+void printf_add_printer(struct stream *stream, const struct queued_work *queued)
+{
+    lock_take(&lock);
+    *MAP_INSERT(&usage.printers, queued->work.site, struct printer) =
+        (struct printer){*queued, stream_ref_to(stream), stream->context};
+    has_printers = true;
+    if (!stream->context->printf.was_sought)
+        seek(stream->context);
+    lock_release(&lock);
+}
+
+void printf_forget_finished_printers(void)
+{
+    if (!has_printers)
         return;
-    struct search search = {.capacity = watch->capacity};
-    find_mapping(consider, &search);
-    /* The program's own pinned memory could look the same, and then neither is trusted. */
-    if (search.candidates == 1)
-        watch->counters = search.found;
+    lock_take(&lock);
+    MAP_FOR_EACH (struct printer, printer, &usage.printers)
+        if (stream_has_finished(printer->stream, printer->latest.work.sequence))
+            map_remove(&usage.printers, printer);
+    has_printers = map_count(&usage.printers);
+    lock_release(&lock);
+}
+
+/* Context null means all. */
+NEEDS(lock) static struct work_list printers_in(const struct context *context)
+{
+    struct work_list list = {0};
+    MAP_FOR_EACH (struct printer, printer, &usage.printers)
+        if (!context || printer->context == context)
+            ARRAY_APPEND(&list.work, printer->latest);
+    return list;
 }
 
 /* Output that was written during the last drain may not have been printed by it. */
@@ -102,86 +103,145 @@ static bool may_have_output(const struct printf_watch *watch)
     return watch->at_drain_start > watch->surely_printed_through;
 }
 
-/* For output that beat its launch's exit callback, or came from a kernel not known to print. */
-static void seek_for_unexplained_output(void)
+static struct ring_reading read_context(const struct context *context)
 {
-    static int searches;
+    return printf_ring_read(context->destroyed ? 0 : context->printf.counters,
+                            context->printf.position.capacity);
+}
+
+/* For output that beat its launch's exit callback, or came from a kernel not known to print. */
+NEEDS(lock) static void seek_for_unexplained_output(void)
+{
     struct context *only = NULL;
     size_t candidates = 0;
-    FOR_EACH (context, &contexts.all) {
-        const struct printf_watch *watch = &(*context)->printf;
-        if ((*context)->destroyed)
+    FOR_EACH_CONTEXT (context) {
+        if (context->destroyed)
             continue;
-        if (may_have_output(watch))
+        if (may_have_output(&context->printf))
             return;
-        if (!watch->counters) {
-            only = *context;
+        if (!context->printf.counters) {
+            only = context;
             candidates++;
         }
     }
-    if (candidates == 1 && searches++ < MOST_SEARCHES_AT_DRAINS) {
-        printf_buffer_seek(only);
-        only->printf.at_drain_start =
-            read_counters(only->printf.counters, only->printf.capacity).low;
+    if (candidates == 1 && usage.searches++ < MOST_SEARCHES_AT_DRAINS) {
+        seek(only);
+        only->printf.at_drain_start = read_context(only).low;
     }
-}
-
-static struct reading read_context(const struct context *context)
-{
-    return read_counters(context->destroyed ? 0 : context->printf.counters,
-                         context->printf.capacity);
 }
 
 void printf_drain_begins(void)
 {
-    FOR_EACH (context, &contexts.all)
-        (*context)->printf.at_drain_start = read_context(*context).low;
+    lock_take(&lock);
+    FOR_EACH_CONTEXT (context)
+        context->printf.at_drain_start = read_context(context).low;
     seek_for_unexplained_output();
+    lock_release(&lock);
 }
 
 static bool every_buffer_is_readable(void)
 {
     size_t readable = 0;
-    FOR_EACH (context, &contexts.all) {
-        if (!(*context)->destroyed && (*context)->printf.at_drain_start == UNKNOWN)
+    FOR_EACH_CONTEXT (context) {
+        if (!context->destroyed && context->printf.at_drain_start == UNKNOWN)
             return false;
-        readable += !(*context)->destroyed;
+        readable += !context->destroyed;
     }
     return readable > 1;
 }
 
-void printf_drain_ends(uint64_t lines, uint64_t text_bytes)
+NEEDS(lock)
+static void record_overflow(const struct context *context, struct printf_drain_event *drain)
 {
-    size_t with_output = 0, measured = 0;
-    FOR_EACH (context, &contexts.all)
-        with_output += may_have_output(&(*context)->printf);
-    FOR_EACH (context, &contexts.all) {
-        struct printf_watch *watch = &(*context)->printf;
-        int64_t after = may_have_output(watch) ? read_context(*context).high : UNKNOWN;
-        if (after == UNKNOWN || after < watch->at_drain_start)
-            continue;
-        record(&(struct printf_drain_event){EVENT_HEAD(EVENT_PRINTF_DRAIN, printf_drain_event),
-                                            (*context)->id, recorder_time(), watch->at_drain_start,
-                                            after, with_output > 1}
-                    .head);
-        watch->printed_through = after;
-        watch->surely_printed_through = watch->at_drain_start;
-        measured++;
-    }
-    /* With several buffers, an earlier drain may have counted this one's output. */
-    bool is_measured = measured > 0 || every_buffer_is_readable();
-    record(&(struct printed_event){EVENT_HEAD(EVENT_PRINTED, printed_event), is_measured, lines,
-                                   text_bytes}
-                .head);
+    struct work_list printers = printers_in(context);
+    struct cause cause = {{printers.work.count ? printers.work.items[0].work.site : 0}};
+    if (failure_is_new(EVENT_PRINTF_DRAIN, cause))
+        record_suspects(SUSPECTED_OF_PRINTING, &printers, 0);
+    record_failure(&drain->head, cause, NULL);
+    ARRAY_FREE(&printers.work);
 }
 
-uint64_t printf_pending_bytes(void)
+/* Returns whether the context had output, and its counters could be read. */
+NEEDS(lock) static bool record_drain(struct context *context, bool is_ambiguous)
+{
+    struct printf_watch *watch = &context->printf;
+    int64_t after = may_have_output(watch) ? read_context(context).high : UNKNOWN;
+    if (after == UNKNOWN || after < watch->at_drain_start)
+        return false;
+    struct printf_drain_event drain = {EVENT_HEAD(EVENT_PRINTF_DRAIN, printf_drain_event),
+                                       context->id,
+                                       journal_time(),
+                                       watch->at_drain_start,
+                                       after,
+                                       is_ambiguous};
+    printf_measure(&watch->position, &drain);
+    printf_figures_add(&usage.total, printf_figures_of_drain(&drain));
+    if (drain.lost)
+        record_overflow(context, &drain);
+    else
+        record(&drain.head);
+    watch->printed_through = after;
+    watch->surely_printed_through = watch->at_drain_start;
+    return true;
+}
+
+void printf_drain_ends(uint64_t lines, uint64_t text_bytes)
+{
+    lock_take(&lock);
+    size_t with_output = 0, measured = 0;
+    FOR_EACH_CONTEXT (context)
+        with_output += may_have_output(&context->printf);
+    FOR_EACH_CONTEXT (context)
+        measured += record_drain(context, with_output > 1);
+
+    /* With several buffers, an earlier drain may have counted this one's output. */
+    struct printed_event printed = {EVENT_HEAD(EVENT_PRINTED, printed_event),
+                                    measured > 0 || every_buffer_is_readable(), lines, text_bytes};
+    printf_figures_add(&usage.total, printf_figures_of_output(&printed));
+    usage.printed_at_exit |= usage.is_exiting;
+    (usage.is_exiting ? record_kept : record)(&printed.head);
+    lock_release(&lock);
+}
+
+/* Written, in all contexts, and not yet printed. */
+static uint64_t pending_bytes(void)
 {
     uint64_t pending = 0;
-    FOR_EACH (context, &contexts.all) {
-        int64_t written = read_context(*context).low;
-        if (written > (*context)->printf.printed_through)
-            pending += (uint64_t)(written - (*context)->printf.printed_through);
+    FOR_EACH_CONTEXT (context) {
+        int64_t written = read_context(context).low;
+        if (written > context->printf.printed_through)
+            pending += (uint64_t)(written - context->printf.printed_through);
     }
     return pending;
+}
+
+void printf_record_exit_wait(enum exit_wait_phase phase)
+{
+    lock_take(&lock);
+    usage.is_exiting = phase == EXIT_WAIT_BEGINS;
+    uint64_t pending = usage.is_exiting ? 0 : pending_bytes();
+    usage.total.written += pending;
+    if (pending || usage.printed_at_exit) {
+        struct work_list printers = printers_in(NULL);
+        record_suspects(SUSPECTED_OF_PRINTING, &printers, 0);
+        ARRAY_FREE(&printers.work);
+    }
+    usage.printed_at_exit = false;
+    record(&(struct exit_wait_event){EVENT_HEAD(EVENT_EXIT_WAIT, exit_wait_event), phase,
+                                     journal_time(), pending}
+                .head);
+    lock_release(&lock);
+}
+
+void printf_restate(void)
+{
+    lock_take(&lock);
+    const struct printf_figures *total = &usage.total;
+    uint32_t flags = (total->unmeasured ? PRINTF_UNMEASURED : 0) |
+                     (total->loss_inexact ? PRINTF_LOSS_INEXACT : 0);
+    record(&(struct printf_totals_event){EVENT_HEAD(EVENT_PRINTF_TOTALS, printf_totals_event),
+                                         flags, total->written, total->peak, total->lost,
+                                         total->lines, total->text_bytes}
+                .head);
+    lock_release(&lock);
 }

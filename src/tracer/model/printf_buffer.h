@@ -1,33 +1,22 @@
-/* The device printf buffer's use. No API reports it, so it is read from the driver's own counters,
- * which are checked before they are trusted and are never written. */
+/* The use of each context's printf buffer, and the launches that may have written to it. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "tracer/model/streams.h"
 
-struct printf_watch {
-    uint64_t capacity;
-    uintptr_t counters; /* 0 if not found */
-    bool was_sought;
-    /* In bytes ever written. */
-    int64_t surely_printed_through, printed_through;
-    int64_t at_drain_start;
-};
+/* Applies the printf-buffer option to the context, which must be current, and records its size. */
+void printf_buffer_read_size(struct context *context);
 
-struct context;
+/* For work that can print. */
+void printf_add_printer(struct stream *stream, const struct queued_work *queued);
 
-/* Applies the printf-buffer option to the current context, and returns its capacity or 0. This
- * one calls CUDA; the rest need the lock. */
-uint64_t printf_buffer_size(void);
-
-void printf_buffer_resized(struct context *context, uint64_t capacity);
-
-/* The counters exist once a kernel that can print has been launched. */
-void printf_buffer_seek(struct context *context);
+/* A sync has printed what finished work wrote. */
+void printf_forget_finished_printers(void);
 
 /* The driver has begun, or ended, printing a buffer. */
 void printf_drain_begins(void);
 void printf_drain_ends(uint64_t lines, uint64_t text_bytes);
 
-/* Written, in all contexts, and not yet printed. */
-uint64_t printf_pending_bytes(void);
+/* Records a phase of the wait at exit, with the output that is still pending. */
+void printf_record_exit_wait(enum exit_wait_phase phase);
+
+void printf_restate(void);

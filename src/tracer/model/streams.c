@@ -1,138 +1,120 @@
 #include "tracer/model/streams.h"
 
 #include "cuda/driver.h"
+#include "trace/errors.h"
 #include "tracer/guard/guard.h"
-#include "tracer/journal/definitions.h"
-#include "tracer/model/captures.h"
-#include "tracer/model/contexts.h"
-#include "tracer/model/threads.h"
+#include "tracer/journal/journal.h"
 
-#include <sched.h>
+#include <stdatomic.h>
 
-/* The default streams' handles mean another stream in each context, or thread. */
-struct stream_key {
-    CUstream handle;
-    CUcontext context;
-    uint64_t thread;
+enum {
+    PROGRESS_INTERVAL = 4096, /* bounds the work that is kept in memory */
+    MOST_DEPENDENCIES = 1024,
+    LIMIT_BYTES_A_QUEUED = 512 /* so that a list of suspects fits in the trace */
 };
 
-struct known_handle {
-    CUcontext context, green;
-    uint32_t kind;
-    struct stream *stream; /* null until it has work */
-};
+static _Atomic uint64_t hung_through;
 
-struct map streams;
-static struct map handles; /* struct stream_key -> struct known_handle */
-
-static uint64_t last_sequence;
-
-uint64_t streams_last_sequence(void)
+uint64_t streams_hung_through(void)
 {
-    return last_sequence;
+    return hung_through;
 }
 
-uint64_t stream_take_sequence(struct stream *stream)
+void streams_note_stall(void)
 {
-    return stream->last_sequence = ++last_sequence;
+    hung_through = journal_last_sequence();
 }
 
-bool context_has_unfinished_work(const struct context *context, const struct stream *except)
+bool stream_has_finished(struct stream_ref ref, uint64_t sequence)
 {
-    MAP_FOR_EACH (struct stream, stream, &streams)
-        if (stream->context == context && stream != except &&
-            stream->finished < stream->last_sequence)
-            return true;
-    return false;
+    return ref.stream->finished >= sequence || ref.stream->id != ref.id;
 }
 
-static struct stream_key key_of(const struct thread *thread, const struct cuda_call *call)
+static uint64_t take_sequence(struct stream *stream)
 {
-    struct stream_key key = {.handle = call->details.stream};
-    if (key.handle == CU_STREAM_LEGACY || key.handle == CU_STREAM_PER_THREAD)
-        key.context = call->green ? call->green : call->context;
-    else if (key.handle == ANY_STREAM || key.handle == EVERY_STREAM)
-        key.context = call->context;
-    if (key.handle == CU_STREAM_PER_THREAD)
-        key.thread = thread->id;
-    return key;
+    uint64_t sequence = journal_take_sequence();
+    atomic_store_explicit(&stream->last_sequence, sequence, memory_order_release);
+    return sequence;
 }
 
-CUcontext stream_context_of(const struct cuda_call *call)
+void stream_add_work(struct stream *stream, struct queued_work *queued, bool is_launch)
 {
-    struct stream_key key = {.handle = call->details.stream};
-    const struct known_handle *known = MAP_FIND(&handles, key);
-    return known && known->context ? known->context : call->context;
-}
-
-struct stream *stream_find(const struct thread *thread, const struct cuda_call *call)
-{
-    struct stream_key key = key_of(thread, call);
-    const struct known_handle *known = MAP_FIND(&handles, key);
-    return known ? known->stream : NULL;
-}
-
-/* A stream whose creation was not seen, or that is a green context's, is taken to order nothing.
- * That can only add suspects. Needs the lock, and lets go of it meanwhile. */
-static struct known_handle describe_handle(struct stream_key key, const struct cuda_call *call)
-{
-    const struct known_handle *known = MAP_FIND(&handles, key);
-    if (known)
-        return *known;
-    if (key.handle == ANY_STREAM || key.handle == EVERY_STREAM)
-        return (struct known_handle){call->context, .kind = STREAM_UNKNOWN};
-    if (key.handle == CU_STREAM_LEGACY || key.handle == CU_STREAM_PER_THREAD) {
-        uint32_t kind = key.handle == CU_STREAM_LEGACY ? STREAM_DEFAULT : STREAM_PER_THREAD;
-        return (struct known_handle){call->context, call->green,
-                                     call->green ? STREAM_NON_BLOCKING : kind};
+    struct work_event *work = &queued->work;
+    /* A context that has died may still accept work, which will never start. */
+    work->sequence = stream->context->dead ? 0 : take_sequence(stream);
+    record_launch(&work->head, is_launch ? &work->number : NULL);
+    if (is_launch) {
+        stream->last_launch = work->sequence;
+        atomic_store_explicit(&stream->launches, stream->launches + 1, memory_order_release);
     }
-    CUcontext own = NULL;
-    tracer_unlock();
-    if (driver.cuStreamGetCtx(key.handle, &own) != CUDA_SUCCESS)
-        own = call->context;
-    tracer_lock();
-    CUcontext around = context_around(own);
-    return (struct known_handle){around, around == own ? NULL : own, STREAM_NON_BLOCKING};
+    uint64_t most = tracer_options.trace_limit / LIMIT_BYTES_A_QUEUED;
+    if (work->sequence)
+        queue_add(&stream->queue, queued, most < MOST_QUEUED ? most : MOST_QUEUED);
+    stream->backlog += queued->weight;
+    stream->unmarked++;
+    if (++stream->unreported >= PROGRESS_INTERVAL || stream->unreported >= most / 2)
+        stream_advance(stream, 0);
 }
 
-static struct stream *define(struct stream_key key, struct known_handle described,
-                             struct context *context)
+uint64_t stream_read_marker(struct stream *stream)
 {
-    struct known_handle *known = MAP_INSERT(&handles, key, struct known_handle);
-    if (known->stream)
-        return known->stream;
-    uint32_t id = NEXT_ID(streams), kind = described.kind;
-    struct stream *stream = MAP_INSERT(&streams, id, struct stream);
-    *stream = (struct stream){
-        .id = id, .kind = kind, .handle = key.handle, .context = context, .green = described.green};
-    *known = described;
-    known->stream = stream;
-    if (kind == STREAM_DEFAULT)
-        context->default_stream = stream;
-    record(
-        &(struct stream_event){EVENT_HEAD(EVENT_STREAM, stream_event), id, context->id, kind}.head);
-    if (kind != STREAM_UNKNOWN)
-        marker_give_slot(stream);
-    return stream;
+    /* The slot holds the low half of a number that is at most the newest marker's. */
+    uint32_t low = stream->slot.host ? __atomic_load_n(stream->slot.host, __ATOMIC_ACQUIRE) : 0;
+    if (!stream->slot.host || low == (uint32_t)stream->marker_seen)
+        return stream->marker_seen;
+    struct context *context = stream->context;
+    uint64_t seen = stream->marker_newest - ((uint32_t)stream->marker_newest - low),
+             newest = context->newest_marker_seen;
+    while (seen > newest &&
+           !atomic_compare_exchange_weak(&context->newest_marker_seen, &newest, seen))
+        continue;
+    context->advances++;
+    return stream->marker_seen = seen;
 }
 
-struct stream *stream_for_and_lock(const struct thread *thread, const struct cuda_call *call)
+/* One thread at a time queues a stream's markers, so their values only ever rise. */
+uint64_t stream_claim_marker(struct stream *stream)
 {
-    tracer_lock();
-    struct stream *stream = stream_find(thread, call);
-    if (stream)
-        return stream;
-    struct stream_key key = key_of(thread, call);
-    struct known_handle described = describe_handle(key, call);
-    tracer_unlock();
-    struct context *context = context_for(described.context);
-    tracer_lock();
-    return context ? define(key, described, context) : NULL;
+    stream->marker_wanted = stream->last_sequence;
+    if (stream->is_marking || !stream->slot.host || stream->refuses_markers ||
+        stream->marker_wanted <= stream->marker_queued)
+        return 0;
+    stream->is_marking = true;
+    return stream->marker_newest = stream->marker_wanted;
 }
 
-void stream_advance(struct stream *stream, uint64_t finished)
+NEEDS(stream->lock) static void note_marker(struct stream *stream, uint64_t value, CUresult result)
 {
-    uint64_t marker = marker_read(stream);
+    stream->is_marking = false;
+    if (result == CUDA_SUCCESS) {
+        stream->marker_queued = value;
+        stream->unmarked = 0;
+        if (stream_is_blocking(stream) && !stream->context->blocking_stream_marked)
+            stream->context->blocking_stream_marked = true;
+        return;
+    }
+    stream->refuses_markers = true;
+    if (!error_kills_context((int)result) && result != CUDA_ERROR_DEINITIALIZED)
+        markers_are_missing("the driver refused a marker on a stream");
+}
+
+/* Other threads may want a later marker meanwhile, and get one more. */
+void stream_queue_marker(struct stream *stream, uint64_t claimed)
+{
+    for (bool is_first = true; claimed; is_first = false) {
+        CUresult result = driver.cuStreamWriteValue32(stream->handle, stream->slot.device,
+                                                      (cuuint32_t)claimed, 0);
+        lock_take(&stream->lock);
+        note_marker(stream, claimed, result);
+        claimed = is_first && stream->marker_wanted > claimed ? stream_claim_marker(stream) : 0;
+        lock_release(&stream->lock);
+    }
+}
+
+bool stream_advance(struct stream *stream, uint64_t finished)
+{
+    uint64_t marker = stream_read_marker(stream);
+
     /* A wait of the whole context is over once any later work is. */
     if (stream->handle == EVERY_STREAM && finished < stream->context->newest_marker_seen)
         finished = stream->context->newest_marker_seen;
@@ -145,163 +127,98 @@ void stream_advance(struct stream *stream, uint64_t finished)
         stream->context->advances++;
     }
     stream->unreported = 0;
-    if (marker == stream->reported_marker && stream->finished == stream->reported_finished)
-        return;
-    stream->reported_marker = marker;
-    stream->reported_finished = stream->finished;
+    if (marker == stream->queue.marker && stream->finished == stream->queue.finished)
+        return false;
+    if (hung_through)
+        hung_through = 0;
+    queue_advance(&stream->queue, marker, stream->finished);
+    arguments_drop_through(&stream->arguments, stream->finished);
     record(&(struct progress_event){EVENT_HEAD(EVENT_PROGRESS, progress_event), stream->id, marker,
                                     stream->finished}
                 .head);
+    return true;
 }
 
-CUresult stream_query(struct stream *stream)
+void stream_advance_to(struct stream_ref ref, uint64_t finished)
 {
-    uint64_t through = stream->last_sequence;
-    stream->queries++;
-    tracer_unlock();
-    CUresult result = driver.cuStreamQuery(stream->handle);
-    tracer_lock();
-    stream->queries--;
-    stream_advance(stream, result == CUDA_SUCCESS ? through : 0);
-    return result;
+    struct stream *stream = ref.stream;
+    if (!stream)
+        return;
+    lock_take(&stream->lock);
+    if (stream->id == ref.id)
+        stream_advance(stream, finished);
+    lock_release(&stream->lock);
 }
 
-static void release(struct stream *stream)
+static bool is_met(const struct dependency *dependency)
 {
-    struct context *context = stream->context;
-    context->orphaned_launches += stream->launches - stream->launches_counted;
-    if (context->default_stream == stream)
-        context->default_stream = NULL;
-    markers_return(&context->markers, stream->slot);
-    map_remove(&streams, stream);
+    const struct stream *other = dependency->other.stream;
+    return other->marker_seen >= dependency->marker || other->id != dependency->other.id;
 }
 
-static void release_if_done(struct stream *stream)
+/* Forgetting a dependency can only add suspects. */
+NEEDS(stream->lock) static void make_room_for_dependency(struct stream *stream)
 {
-    if (stream->is_gone && !stream->calls && !stream->queries &&
-        stream->finished == stream->last_sequence && stream->marker_seen == stream->marker_queued)
-        release(stream);
+    size_t count = stream->dependencies.count, kept = 0;
+    for (size_t i = count >= MOST_DEPENDENCIES ? count / 2 : 0; i < count; i++)
+        if (!is_met(&stream->dependencies.items[i]))
+            stream->dependencies.items[kept++] = stream->dependencies.items[i];
+    stream->dependencies.count = kept;
 }
 
-void streams_advance(void)
-{
-    MAP_FOR_EACH (struct stream, stream, &streams) {
-        stream_advance(stream, 0);
-        release_if_done(stream);
-    }
-}
-
-void streams_release_all(const struct context *context)
-{
-    MAP_FOR_EACH (struct stream, stream, &streams) {
-        if (stream->context != context)
-            continue;
-        stream_advance(stream, 0);
-        stream->slot = (struct marker_slot){0};
-        if (!stream->calls && !stream->queries)
-            release(stream);
-    }
-}
-
-bool stream_note_dependency(const struct stream *stream, struct stream *other, uint64_t marker)
+bool stream_note_dependency(struct stream *stream, struct stream_ref other, uint64_t marker)
 {
     /* Another thread's call that is under way may have got in ahead of the wait. */
-    bool is_certain = !stream->calls;
-    if (is_certain && stream != other && marker_read(other) < marker)
-        record(&(struct dependency_event){EVENT_HEAD(EVENT_DEPENDENCY, dependency_event),
-                                          stream->id, marker, other->id}
-                    .head);
-    return is_certain;
+    if (stream->submitters)
+        return false;
+    struct dependency dependency = {stream->last_sequence, other, marker};
+    if (other.stream == stream || is_met(&dependency))
+        return true;
+    if (stream->dependencies.count == stream->dependencies.capacity)
+        make_room_for_dependency(stream);
+    ARRAY_APPEND(&stream->dependencies, dependency);
+    record(&(struct dependency_event){EVENT_HEAD(EVENT_DEPENDENCY, dependency_event), stream->id,
+                                      marker, other.id}
+                .head);
+    return true;
 }
 
 void stream_want_fence(struct stream *stream)
 {
-    if ((stream->needs_fence || stream->context_waits != stream->context->waits) &&
-        stream->slot.host && !stream->refuses_markers)
-        stream->marker_wanted = stream_take_sequence(stream);
-    stream->context_waits = stream->context->waits;
+    uint64_t waits = stream->context->waits;
+    if ((stream->needs_fence || stream->context_waits != waits) && stream->slot.host &&
+        !stream->refuses_markers)
+        stream->marker_wanted = take_sequence(stream);
+    stream->context_waits = waits;
     stream->needs_fence = stream->has_waited = false;
 }
 
-void stream_note_implicit_order(struct stream *stream)
+void stream_list_work(struct stream *stream, struct work_list *list, enum work_choice choice)
 {
-    struct context *context = stream->context;
-    struct stream *legacy = context->default_stream;
-    if (legacy && stream_is_blocking(stream) &&
-        legacy->marker_queued > stream->noted_default_marker) {
-        stream->noted_default_marker = legacy->marker_queued;
-        stream_note_dependency(stream, legacy, legacy->marker_queued);
-    }
-    if (stream != legacy || !context->blocking_stream_marked)
-        return;
-    context->blocking_stream_marked = false;
-    MAP_FOR_EACH (struct stream, other, &streams) {
-        if (other->context == context && stream_is_blocking(other) &&
-            other->marker_queued > other->noted_own_marker) {
-            other->noted_own_marker = other->marker_queued;
-            stream_note_dependency(stream, other, other->marker_queued);
-        }
-    }
+    uint64_t last_free = UINT64_MAX;
+    FOR_EACH (dependency, &stream->dependencies)
+        if (dependency->after < last_free && !is_met(dependency))
+            last_free = dependency->after;
+    queue_list(list, &stream->queue, last_free, choice);
 }
 
-static void forget_handle(struct known_handle *known)
+void stream_forget_work(struct stream *stream)
 {
-    if (known->stream)
-        known->stream->is_gone = true;
-    map_remove(&handles, known);
+    queue_forget(&stream->queue);
+    ARRAY_FREE(&stream->dependencies);
+    ARRAY_FREE(&stream->arguments.list);
+    stream->arguments.first = 0;
 }
 
-void streams_thread_ended(uint32_t thread)
+void stream_restate(struct stream *stream, void (*write)(const struct event *))
 {
-    FOR_EACH (context, &contexts.all) {
-        struct stream_key key = {CU_STREAM_PER_THREAD, (*context)->handle, thread};
-        struct known_handle *known = MAP_FIND(&handles, key);
-        if (known)
-            forget_handle(known);
-    }
+    const struct queue *queue = &stream->queue;
+    for (size_t i = queue->first; i < queue->work.count; i++)
+        write(&(struct unfinished_event){EVENT_HEAD(EVENT_UNFINISHED, unfinished_event),
+                                         queue->work.items[i].label, queue->work.items[i].work}
+                   .head);
+    write(&(struct queue_event){EVENT_HEAD(EVENT_QUEUE, queue_event), stream->id,
+                                queue_length(queue), queue->marker, queue->finished,
+                                queue->folded_through}
+               .head);
 }
-
-void streams_context_destroyed(CUcontext handle)
-{
-    MAP_FOR_EACH (struct known_handle, known, &handles)
-        if (known->context == handle || known->green == handle)
-            forget_handle(known);
-}
-
-static void before_destroying(struct thread *thread, const struct cuda_call *call)
-{
-    (void)thread;
-    struct stream_key key = {.handle = call->details.stream};
-    tracer_lock();
-    struct known_handle *known;
-    while ((known = MAP_FIND(&handles, key)) && known->stream && known->stream->queries) {
-        tracer_unlock();
-        sched_yield();
-        tracer_lock();
-    }
-    if (known) {
-        captures_stream_destroyed(key.handle);
-        forget_handle(known);
-    }
-    tracer_unlock();
-}
-
-static void after_creating(struct thread *thread, const struct cuda_call *call)
-{
-    if (!call->succeeded)
-        return;
-    before_destroying(thread, call);
-    CUcontext green = call->green;
-    if (call->details.green && driver.cuCtxFromGreenCtx(&green, call->details.green))
-        return;
-    struct stream_key key = {.handle = call->details.stream};
-    bool is_blocking = !green && !(call->details.flags & CU_STREAM_NON_BLOCKING);
-    tracer_lock();
-    *MAP_INSERT(&handles, key, struct known_handle) =
-        (struct known_handle){call->details.green ? context_around(green) : call->context, green,
-                              is_blocking ? STREAM_BLOCKING : STREAM_NON_BLOCKING};
-    tracer_unlock();
-}
-
-const struct handlers CREATE_STREAM = {.exit = after_creating};
-const struct handlers DESTROY_STREAM = {.enter = before_destroying};

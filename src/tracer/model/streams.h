@@ -1,47 +1,77 @@
-/* The program's streams, how far each has got, and which waits for which. Everything here needs
- * the lock, but for the handlers. */
+/* One stream: how far it has got, and what it waits for. Positions in it are the sequence numbers
+ * of its work. */
 #pragma once
 
-#include "base/map.h"
-#include "tracer/model/call.h"
-#include "tracer/model/markers.h"
+#include "trace/queue.h"
+#include "tracer/guard/locks.h"
+#include "tracer/model/arguments.h"
+#include "tracer/model/contexts.h"
 
-/* Positions in a stream are the sequence numbers of its work. */
-struct stream {
+/* A stream's record is reused and never freed, so a reference can always be checked. */
+struct stream_ref {
+    struct stream *stream;
     uint32_t id;
+};
+
+struct dependency {
+    uint64_t after; /* it holds back work with a higher sequence number */
+    struct stream_ref other;
+    uint64_t marker;
+};
+
+enum stream_list {
+    BUSY_STREAMS,
+    UNCOUNTED_STREAMS,
+    STREAM_LISTS
+};
+
+/* The plain members need the lock, and the atomic ones can be read without it. */
+struct stream {
+    struct lock lock;
+    _Atomic uint32_t id; /* 0 once it has been released */
+    _Atomic uint64_t marker_seen, finished;
+
+    /* From here on it is zeroed for its next use. The first group does not change meanwhile. */
     uint32_t kind; /* enum stream_kind */
     CUstream handle;
     struct context *context;
     CUcontext green; /* null for the context's own */
-    struct marker_slot slot;
 
-    uint64_t last_sequence, last_launch, finished;
-    uint64_t launches, launches_counted; /* the latter by syncs */
-    uint32_t calls;                      /* threads that are submitting work to it now */
-    uint32_t queries;                    /* the tracer's own, which its destruction waits for */
-    bool is_gone;                        /* destroyed, but its work may go on */
+    struct marker_slot slot;
+    _Atomic uint64_t last_sequence, launches, launches_counted; /* the last by syncs */
+    uint64_t last_launch;
+    _Atomic uint32_t submitters; /* threads that are submitting work to it now */
+    _Atomic uint32_t queries;    /* the tracer's own, which its destruction waits for */
+    _Atomic bool is_gone;        /* destroyed, but its work may go on */
 
     uint64_t marker_wanted; /* behind this work */
     uint64_t marker_newest; /* being queued, or queued */
-    uint64_t marker_queued, marker_seen;
+    _Atomic uint64_t marker_queued;
     uint32_t unmarked;        /* pieces of work since the last marker */
     uint32_t expects_overlap; /* counts down the work since a programmatic dependent launch */
     bool is_marking, refuses_markers;
+
     bool has_waited;        /* for an event, since its last work */
     bool needs_fence;       /* only a marker can tell when that wait is over */
     uint64_t context_waits; /* those of its context that it has had a fence for */
+    ARRAY(struct dependency) dependencies;
+    _Atomic uint64_t noted_default_marker; /* the default stream's, in a dependency of this one */
+    _Atomic uint64_t noted_own_marker;     /* this one's, in a dependency of the default stream */
+
+    struct queue queue; /* its progress is that which the trace has */
+    struct kept_arguments arguments;
+    uint32_t unreported; /* pieces of work */
 
     uint64_t backlog; /* at most this many graph nodes, or their like, are unfinished */
     uint64_t finished_at_last_wait, waiting_since;
 
-    uint64_t reported_marker, reported_finished;
-    uint32_t unreported;           /* pieces of work */
-    uint64_t noted_default_marker; /* the default stream's, in a dependency of this one */
-    uint64_t noted_own_marker;     /* this one's, in a dependency of the default stream */
+    _Atomic size_t places[STREAM_LISTS]; /* in the table's lists, from 1; the table's own */
 };
 
-/* id -> struct stream, for those that exist or have unfinished work. */
-extern struct map streams;
+static inline struct stream_ref stream_ref_to(struct stream *stream)
+{
+    return (struct stream_ref){stream, stream ? stream->id : 0};
+}
 
 static inline bool stream_is_blocking(const struct stream *stream)
 {
@@ -53,45 +83,51 @@ static inline bool stream_orders_with_default(const struct stream *stream)
     return stream->kind == STREAM_DEFAULT || stream_is_blocking(stream);
 }
 
-/* Sequence numbers count the work of all streams. */
-uint64_t streams_last_sequence(void);
-uint64_t stream_take_sequence(struct stream *stream);
+static inline bool stream_has_unfinished_work(const struct stream *stream)
+{
+    return stream->finished < stream->last_sequence;
+}
 
-/* On any stream but this one, which may be null. */
-bool context_has_unfinished_work(const struct context *context, const struct stream *except);
+/* True too if the stream has been released. */
+bool stream_has_finished(struct stream_ref ref, uint64_t sequence);
 
-/* The context that a call's stream belongs to, which need not be the current one. */
-CUcontext stream_context_of(const struct cuda_call *call);
+/* Gives the work its sequence number, and its launch number if it is to have one, and records it.
+ */
+void stream_add_work(struct stream *stream, struct queued_work *queued, bool is_launch)
+    NEEDS(stream->lock);
 
-/* Null if the call's stream has had no work. */
-struct stream *stream_find(const struct thread *thread, const struct cuda_call *call);
+/* The sequence number of the last marker that the GPU has written. */
+uint64_t stream_read_marker(struct stream *stream) NEEDS(stream->lock);
 
-/* Defines the call's stream on first use. It takes the lock, and returns with it held. Null if
- * there is no usable context. */
-struct stream *stream_for_and_lock(const struct thread *thread, const struct cuda_call *call);
+/* Queueing a marker calls CUDA, so it takes two steps. The first returns the value for the second,
+ * or 0 if there is nothing to do or another thread is doing it. */
+uint64_t stream_claim_marker(struct stream *stream) NEEDS(stream->lock);
+void stream_queue_marker(struct stream *stream, uint64_t claimed);
 
 /* Notes that work up to `finished` is done, unless an unwritten marker says otherwise, and records
- * any progress. */
-void stream_advance(struct stream *stream, uint64_t finished);
+ * any progress. Returns whether there was some. */
+bool stream_advance(struct stream *stream, uint64_t finished) NEEDS(stream->lock);
 
-/* Records every stream's progress, and lets go of those that are gone and finished. */
-void streams_advance(void);
-
-/* Records what the stream's next work waits for through the default stream. */
-void stream_note_implicit_order(struct stream *stream);
+/* Likewise, unless the stream has been released. */
+void stream_advance_to(struct stream_ref ref, uint64_t finished);
 
 /* Records that the stream's next work waits for another's marker. Returns false if that is not
  * certain. */
-bool stream_note_dependency(const struct stream *stream, struct stream *other, uint64_t marker);
+bool stream_note_dependency(struct stream *stream, struct stream_ref other, uint64_t marker)
+    NEEDS(stream->lock);
 
 /* Before the stream's next work: wants a marker behind its waits, if one of them calls for it. */
-void stream_want_fence(struct stream *stream);
+void stream_want_fence(struct stream *stream) NEEDS(stream->lock);
 
-/* Asks the driver whether the stream is idle. It lets go of the lock meanwhile. */
-CUresult stream_query(struct stream *stream);
+void stream_list_work(struct stream *stream, struct work_list *list, enum work_choice choice)
+    NEEDS(stream->lock);
 
-void streams_thread_ended(uint32_t thread);
-void streams_context_destroyed(CUcontext handle);
-void streams_release_all(const struct context *context);
+/* After a fault, no earlier work will be seen to finish. */
+void stream_forget_work(struct stream *stream) NEEDS(stream->lock);
 
-extern const struct handlers CREATE_STREAM, DESTROY_STREAM;
+/* Writes its unfinished work again, with `record` or `record_kept`. */
+void stream_restate(struct stream *stream, void (*write)(const struct event *)) NEEDS(stream->lock);
+
+/* The last work before a stall, if nothing has finished since; else 0. */
+uint64_t streams_hung_through(void);
+void streams_note_stall(void);

@@ -1,9 +1,9 @@
 /* What the tracer keeps for each thread of the program. */
 #pragma once
 
-#include "tracer/host/python.h"
 #include "tracer/model/call.h"
-#include "tracer/stacks/stack_memo.h"
+#include "tracer/model/streams.h"
+#include "tracer/stacks/stacks.h"
 
 #include <time.h>
 
@@ -26,7 +26,7 @@ struct wait {
     enum wait_scope scope;
     bool is_certain; /* else only the markers can tell whether the call waited */
     struct context *context;
-    uint32_t stream;
+    struct stream_ref stream;
     uint64_t through, launches, start;
     bool is_last;    /* before the context is destroyed */
     CUcontext green; /* narrows a wait for a context to this green one */
@@ -34,7 +34,8 @@ struct wait {
 
 /* A position in a stream, as an event records it. */
 struct stream_point {
-    uint32_t stream;
+    struct stream_ref stream;
+    struct context *context;
     uint64_t sequence, launches, marker;
     bool is_exact;    /* the stream gets there as soon as the marker is written */
     uint64_t version; /* of the event; 0 if the point is not to be trusted */
@@ -60,36 +61,40 @@ struct thread {
     struct wait wait;
     struct stream_point event_point;
 
-    struct stack_memo stacks;
-    struct fingerprint_memo *fingerprints;
-    uint64_t generation, generation_time; /* of the loaded modules, when last asked */
+    /* So that a launch meets no other thread. */
+    struct stack_cache stacks;
+    struct kernel_cache kernels;
+    struct {
+        struct map by_handle;
+        uint64_t generation;
+    } streams;
+    struct id_table sites, logged, site_runs;
 
     char *missing_kernel; /* the name that the runtime has just failed to find */
     int unread_error;
+    uint32_t unread_failure;
     uint32_t succeeded_since; /* the stack of work accepted after that error */
     uint64_t freeing;         /* the serial number of an allocation */
     CUgraphNode new_node;
-    CUcontext closing;                  /* which its call may destroy */
-    struct python_snapshot *waited_for; /* only on PyTorch's autograd threads */
+    CUcontext closing; /* which its call may destroy */
 
     /* Other threads read these. */
-    void *_Atomic python_state;
     _Atomic uint32_t blocked_in; /* a stack, while hangs are watched */
     _Atomic CUcontext blocked_on;
 };
 
-/* The functions here take the lock themselves, unless they say otherwise. */
+/* `on_end` runs inside the guard, as a thread that has made a traced call ends. */
+void threads_start(void (*on_end)(struct thread *thread));
+
 struct thread *thread_self(void);
 
 /* Null if this thread has made no traced call. It takes no lock. */
 struct thread *thread_if_known(void);
 
-/* Describes the thread's current call, and returns with the lock held. */
-struct origin thread_call_and_lock(struct thread *thread);
+/* Describes the thread's current call, and records its stack on first use. */
+struct origin thread_origin(struct thread *thread);
 
-size_t threads_with_python(const void **states, size_t most);
-
-/* These need the lock, and know of blocked threads only while hangs are watched. */
+/* These know of blocked threads only while hangs are watched. */
 bool threads_blocked_on(CUcontext context);
 void threads_record_blocked(void);
 

@@ -1,5 +1,7 @@
 #include "tracer/stacks/modules.h"
 
+#include "base/array.h"
+#include "symbols/binary.h"
 #include "tracer/journal/definitions.h"
 
 #include <link.h>
@@ -22,8 +24,11 @@ struct module_list {
     size_t count, capacity;
 };
 
-static struct module_list modules;
-static uint64_t known_generation;
+struct lock modules_lock = LOCK(RANK_OWNER);
+static struct module_list modules GUARDED_BY(modules_lock);
+static uint32_t recorded GUARDED_BY(modules_lock);
+static uint64_t departures GUARDED_BY(modules_lock);
+static _Atomic uint64_t known_generation;
 
 static int read_generation(struct dl_phdr_info *info, size_t size, void *generation)
 {
@@ -35,7 +40,9 @@ static int read_generation(struct dl_phdr_info *info, size_t size, void *generat
 uint64_t modules_generation(void)
 {
     uint64_t generation = 0;
+    loader_walk_begins();
     dl_iterate_phdr(read_generation, &generation);
+    loader_walk_ends();
     return generation;
 }
 
@@ -88,12 +95,14 @@ static void free_list(struct module_list *list)
 
 static struct module_list list_modules(void)
 {
-    struct module_list list = {.count = modules.count};
+    struct module_list list = {0};
     do {
         size_t capacity = list.count + 64;
         free_list(&list);
         list = (struct module_list){alloc_zeroed(capacity * sizeof *list.items), 0, capacity};
+        loader_walk_begins();
         dl_iterate_phdr(list_module, &list);
+        loader_walk_ends();
     } while (list.count > list.capacity);
     return list;
 }
@@ -106,38 +115,54 @@ static struct module *module_at(const struct module_list *list, uintptr_t addres
     return NULL;
 }
 
-bool modules_are_current(uint64_t generation)
+/* Leaves the old list in the place of the current one. */
+NEEDS(modules_lock) static void adopt(struct module_list *current)
 {
-    return generation <= known_generation;
-}
-
-bool modules_refresh(uint64_t generation)
-{
-    if (modules_are_current(generation))
-        return false;
-    known_generation = generation;
-    struct module_list current = list_modules();
-    bool one_has_gone = false;
     FOR_EACH (old, &modules) {
-        struct module *same = old->id ? module_at(&current, old->start) : NULL;
+        struct module *same = old->id ? module_at(current, old->start) : NULL;
         if (same && same->bias == old->bias && strcmp(same->name, old->name) == 0 &&
             strcmp(same->build_id, old->build_id) == 0)
             same->id = old->id;
         else
-            one_has_gone |= old->id != 0;
+            departures += old->id != 0;
     }
-    free_list(&modules);
-    modules = current;
-    return one_has_gone;
+    struct module_list old = modules;
+    modules = *current;
+    *current = old;
 }
 
-static void record_module(struct module *module)
+void modules_refresh(uint64_t generation)
 {
-    char *path = realpath(module->name[0] ? module->name : "/proc/self/exe", NULL);
+    if (generation <= known_generation)
+        return;
+    struct module_list current = list_modules();
+    lock_take(&modules_lock);
+    if (generation > known_generation) {
+        adopt(&current);
+        known_generation = generation;
+    }
+    lock_release(&modules_lock);
+    free_list(&current);
+}
+
+uint64_t modules_departures(void)
+{
+    return departures;
+}
+
+static char *path_of(const char *name)
+{
+    char *path = realpath(name[0] ? name : "/proc/self/exe", NULL);
+    return path ? path : alloc_string(name);
+}
+
+NEEDS(modules_lock) static void record_module(struct module *module)
+{
+    char *path = path_of(module->name);
     struct module_event event = {EVENT_HEAD(EVENT_MODULE, module_event)};
-    event.path = record_string(path ? path : module->name);
+    event.path = record_string(path);
     event.build_id = record_string(module->build_id);
-    event.id = module->id = NEXT_ID(modules);
+    event.id = module->id = ++recorded;
     record(&event.head);
     free(path);
 }
@@ -145,15 +170,34 @@ static void record_module(struct module *module)
 uint64_t modules_portable_address(uintptr_t address)
 {
     struct module *module = module_at(&modules, address);
-    if (module && !module->id && NEXT_ID(modules) < PYTHON_MODULE)
+    if (module && !module->id && recorded + 1 < PYTHON_MODULE)
         record_module(module);
     if (!module || !module->id)
         return address & ADDRESS_OFFSET_MASK;
     return (uint64_t)module->id << ADDRESS_MODULE_SHIFT | (address - module->bias);
 }
 
-void modules_forget(void)
+char *modules_symbol_at(uintptr_t address)
 {
+    struct module_list current = list_modules();
+    const struct module *module = module_at(&current, address);
+    char *name = NULL;
+    if (module) {
+        char *path = path_of(module->name);
+        struct binary binary = binary_open(path, module->build_id);
+        const char *symbol = binary_symbol_at(&binary, address - module->bias);
+        name = symbol ? alloc_string(symbol) : NULL;
+        binary_close(&binary);
+        free(path);
+    }
+    free_list(&current);
+    return name;
+}
+
+UNCHECKED void modules_forget(void)
+{
+    modules_lock = (struct lock)LOCK(RANK_OWNER);
     modules = (struct module_list){0};
+    recorded = 0;
     known_generation = 0;
 }

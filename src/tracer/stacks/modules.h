@@ -1,20 +1,26 @@
-/* The loaded modules, which turn a code address into one that means the same in a later run.
- * Needs the tracer's lock. */
+/* The loaded modules, which turn a code address into one that means the same in a later run. */
 #pragma once
 
-#include <stdbool.h>
+#include "tracer/guard/locks.h"
+
 #include <stdint.h>
 
-/* Changes whenever a module is loaded or unloaded. It needs the loader's lock instead. */
+/* Guards the modules, and the stacks whose ids depend on them. */
+extern struct lock modules_lock;
+
+/* Changes whenever a module is loaded or unloaded. */
 uint64_t modules_generation(void);
 
-bool modules_are_current(uint64_t generation);
+/* Catches up, if `generation` is newer. */
+void modules_refresh(uint64_t generation);
 
-/* Catches up, and needs the loader's lock too. Returns true if a module that was in use has gone.
- */
-bool modules_refresh(uint64_t generation);
+/* Changes whenever a module that was in use has gone. */
+uint64_t modules_departures(void) NEEDS(modules_lock);
 
 /* Records the module on first use. An address in no module stays as it is. */
-uint64_t modules_portable_address(uintptr_t address);
+uint64_t modules_portable_address(uintptr_t address) NEEDS(modules_lock);
+
+/* The caller frees the mangled name of the function at the address, which is null if unknown. */
+char *modules_symbol_at(uintptr_t address);
 
 void modules_forget(void);

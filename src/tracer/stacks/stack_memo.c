@@ -1,8 +1,8 @@
 #include "tracer/stacks/stack_memo.h"
 
 #include "tracer/host/unwinder.h"
-#include "tracer/stacks/stacks.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 enum {
@@ -135,7 +135,8 @@ void stack_memo_learn(struct stack_memo *memo, const void *anchor, const uint64_
     }
     size_t size = depth * sizeof *addresses;
     ARRAY_APPEND(&memo->stacks,
-                 (struct known_stack){depth, memcpy(alloc_zeroed(size), addresses, size)});
+                 (struct known_stack){depth, memcpy(alloc_zeroed(size), addresses, size),
+                                      digest_of(addresses, size)});
     ARRAY_LAST(&memo->nodes)->stack = (uint32_t)memo->stacks.count;
 }
 

@@ -6,14 +6,19 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/id_table.h"
 #include "base/map.h"
 
 #include <stdint.h>
 
+enum {
+    MOST_NATIVE_FRAMES = 256
+};
+
 struct known_stack {
     size_t depth;
     uint64_t *addresses;
-    uint32_t number; /* the same in every thread; 0 until the stack is recorded */
+    struct digest digest; /* of the addresses */
     /* The last definition of it, where it had no Python frames. */
     const char *function;
     uint32_t id;
@@ -37,7 +42,8 @@ struct stack_memo {
  * until the memo changes. */
 struct known_stack *stack_memo_find(const struct stack_memo *memo, const void *anchor);
 
-/* Takes the addresses that unwinding gave. It may decline, and needs the loader's lock. */
+/* Takes the addresses that unwinding gave. It may decline, and is part of a walk of the loader's
+ * list. */
 void stack_memo_learn(struct stack_memo *memo, const void *anchor, const uint64_t *addresses,
                       size_t depth);
 

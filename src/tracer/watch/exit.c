@@ -2,11 +2,10 @@
 
 #include "tracer/guard/guard.h"
 #include "tracer/host/log_output.h"
-#include "tracer/intake/callbacks.h"
-#include "tracer/journal/definitions.h"
+#include "tracer/journal/journal.h"
 #include "tracer/model/printf_buffer.h"
-#include "tracer/model/streams.h"
 #include "tracer/model/threads.h"
+#include "tracer/watch/heartbeat.h"
 #include "tracer/watch/own_waits.h"
 #include "tracer/watch/watcher.h"
 
@@ -61,36 +60,24 @@ void exit_step(void (*job)(void *), void *argument)
     }
 }
 
-static void record_phase(uint32_t phase)
-{
-    tracer_lock();
-    record(&(struct exit_wait_event){EVENT_HEAD(EVENT_EXIT_WAIT, exit_wait_event), phase,
-                                     recorder_time(),
-                                     phase == EXIT_WAIT_BEGINS ? 0 : printf_pending_bytes()}
-                .head);
-    tracer_unlock();
-}
-
 static void wait_at_exit(void *unused)
 {
     (void)unused;
     /* However often the wait is armed, all of them share one deadline. */
     static uint64_t deadline, waited_through;
-    tracer_lock();
-    bool has_news = !deadline || streams_last_sequence() > waited_through;
-    waited_through = streams_last_sequence();
-    tracer_unlock();
+    bool has_news = !deadline || journal_last_sequence() > waited_through;
+    waited_through = journal_last_sequence();
     if (!has_news)
         return;
     if (!deadline) {
-        deadline = recorder_time() + tracer_options.exit_wait;
+        deadline = journal_time() + tracer_options.exit_wait;
         watcher_leave_cuda_alone();
-        callbacks_check_they_come();
+        heartbeat_check();
     }
-    record_phase(EXIT_WAIT_BEGINS);
+    printf_record_exit_wait(EXIT_WAIT_BEGINS);
     bool finished =
         tracer_options.exit_wait && wait_for_all_contexts(deadline, NOTICED_BY_EXIT_WAIT);
-    record_phase(finished ? EXIT_WAIT_ENDS : EXIT_WAIT_GAVE_UP);
+    printf_record_exit_wait(finished ? EXIT_WAIT_ENDS : EXIT_WAIT_GAVE_UP);
 }
 
 static void on_exit_of_program(void)
@@ -102,12 +89,7 @@ static void on_exit_of_program(void)
 
 void exit_wait_arm(void)
 {
-    enum {
-        MOST_ARMINGS = 2 /* when CUDA starts, and with its first context */
-    };
-    static _Atomic int armings;
-    if (armings < MOST_ARMINGS && atexit(on_exit_of_program) == 0)
-        armings++;
+    atexit(on_exit_of_program);
 }
 
 void exit_wait_rearm(void)

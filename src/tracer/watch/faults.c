@@ -1,129 +1,215 @@
 #include "tracer/watch/faults.h"
 
 #include "trace/errors.h"
-#include "tracer/host/log_output.h"
 #include "tracer/journal/definitions.h"
-#include "tracer/model/arguments.h"
+#include "tracer/journal/evidence.h"
 #include "tracer/model/context_use.h"
-#include "tracer/model/contexts.h"
+#include "tracer/model/doubt.h"
 #include "tracer/model/graphs.h"
-#include "tracer/model/streams.h"
-#include "tracer/model/threads.h"
+#include "tracer/model/memory.h"
+#include "tracer/model/stream_table.h"
 
 #include <unistd.h>
 
 enum {
     PATIENCE_STEPS = 500,
     STEP_US = 1000,
-    MOST_SUSPECTS_WITH_ARGUMENTS = 64
+    MOST_SUSPECTS_WITH_ARGUMENTS = 64,
+    MOST_COMPLETIONS = 16
 };
 
-static bool is_reporting;
+/* The driver's thread that prints an assert cannot wait for the fault lock, whose holder may be
+ * waiting for that message. */
+static struct lock lock = LOCK(RANK_EVIDENCE);
+static bool has_evidence GUARDED_BY(lock); /* or it is being gathered */
+static _Atomic bool has_assert;
+
+/* Of the latest evidence, while that may lack the work of a call that was under way. */
+static _Atomic int incomplete_error;
+static const struct context *_Atomic incomplete_context;
+
+struct gathering {
+    bool ends_work;
+    uint32_t submitters;
+    struct work_list suspects;
+    ARRAY(struct kept_argument) arguments;
+};
+
+static bool count_submitters(struct stream *stream, void *count)
+{
+    *(uint32_t *)count += stream->submitters;
+    return false;
+}
 
 static uint32_t calls_under_way(void)
 {
-    uint32_t calls = 0;
-    MAP_FOR_EACH (struct stream, stream, &streams)
-        calls += stream->calls;
-    return calls;
+    uint32_t count = 0;
+    streams_visit(BUSY_STREAMS, count_submitters, &count);
+    return count;
 }
 
 /* The culprit's own call may not have returned yet, and a driver thread may still be printing an
- * assert's message. Needs the lock, and lets go of it meanwhile. */
+ * assert's message. */
 static void wait_for_evidence(int error)
 {
-    for (int step = 0; step < PATIENCE_STEPS; step++) {
-        if (!calls_under_way() && (error != ERROR_ASSERT || recorded()->evidence.asserts))
-            return;
-        tracer_unlock();
+    for (int step = 0;
+         step < PATIENCE_STEPS && (calls_under_way() || (error == ERROR_ASSERT && !has_assert));
+         step++)
         usleep(STEP_US);
-        tracer_lock();
-    }
 }
 
-/* Needs the lock, and lets go of it to describe the arguments. */
-static void record_evidence(const struct context *context, int error, bool with_arguments)
+NEEDS(stream->lock) static bool gather(struct stream *stream, void *data)
 {
-    streams_advance();
-    record(&(struct fault_sign_event){EVENT_HEAD(EVENT_FAULT_SIGN, fault_sign_event), error,
-                                      recorder_time(), context ? context->id : 0, calls_under_way()}
-                .head);
-    struct work_list running =
-        queues_list(&recorded()->queues, &recorded()->catalog, 0, WORK_POSSIBLY_FAULTING);
-    for (size_t i = 0; i < running.work.count; i++) {
-        graph_record_running_nodes(&running.work.items[i].work);
-        if (with_arguments && i < MOST_SUSPECTS_WITH_ARGUMENTS)
-            arguments_record(running.work.items[i].work.sequence);
+    struct gathering *gathering = data;
+    size_t next = gathering->suspects.work.count, last = next + MOST_SUSPECTS_WITH_ARGUMENTS;
+    gathering->submitters += stream->submitters;
+    stream_list_work(stream, &gathering->suspects, WORK_POSSIBLY_FAULTING);
+    const struct queued_work *suspects = gathering->suspects.work.items;
+    last = last < gathering->suspects.work.count ? last : gathering->suspects.work.count;
+    FOR_EACH (argument, &stream->arguments.list) {
+        while (next < last && suspects[next].work.sequence < argument->sequence)
+            next++;
+        if (next < last && suspects[next].work.sequence == argument->sequence)
+            ARRAY_APPEND(&gathering->arguments, *argument);
     }
-    ARRAY_FREE(&running.work);
+    if (gathering->ends_work)
+        stream_forget_work(stream);
+    return false;
 }
 
-/* A fault can take other contexts with it, whose next work must not be blamed for it again. Needs
- * the lock, and lets go of it meanwhile. */
-static void look_for_other_deaths(const struct context *first)
+/* Describing a pointer calls CUDA. */
+static void record_arguments(const struct gathering *gathering, uint64_t sequence)
 {
-    for (size_t i = 0; i < contexts.all.count; i++) {
-        struct context *context = contexts.all.items[i];
-        if (context == first || context->dead || context->destroyed || context->foreseen_error)
+    FOR_EACH (kept, &gathering->arguments) {
+        if (kept->sequence != sequence)
             continue;
-        tracer_unlock();
-        int error = context_error(context->handle);
-        tracer_lock();
-        context->foreseen_error = error;
+        struct argument_event event = {EVENT_HEAD(EVENT_ARGUMENT, argument_event),
+                                       kept->index,
+                                       sequence,
+                                       kept->size,
+                                       {.address = kept->bits}};
+        if (kept->size == sizeof(uintptr_t))
+            event.value = memory_describe(kept->bits, sequence);
+        record(&event.head);
     }
 }
 
-void fault_noticed(struct thread *thread, CUcontext handle, int error, uint32_t noticed_by)
+enum evidence_depth {
+    WITHOUT_ARGUMENTS,
+    WITH_ARGUMENTS,
+    FINAL /* the streams forget their work too */
+};
+
+/* A fault can take the process's other contexts with it, so the suspects come from all of them. */
+static void record_evidence(const struct context *context, int error, enum evidence_depth depth)
+{
+    struct gathering gathering = {.ends_work = depth == FINAL};
+    incomplete_context = context;
+    incomplete_error = error;
+    streams_advance();
+    streams_visit(BUSY_STREAMS, gather, &gathering);
+    if (depth == FINAL || !gathering.submitters)
+        incomplete_error = 0;
+    work_list_sort(&gathering.suspects);
+    record(&(struct fault_sign_event){EVENT_HEAD(EVENT_FAULT_SIGN, fault_sign_event), error,
+                                      journal_time(), context ? context->id : 0,
+                                      gathering.submitters}
+                .head);
+    record_suspects(SUSPECTED_OF_FAULT, &gathering.suspects,
+                    launch_numbers_may_vary() ? SUSPECTS_NUMBERS_MAY_VARY : 0);
+    for (size_t i = 0; i < gathering.suspects.work.count; i++) {
+        graph_record_running_nodes(&gathering.suspects.work.items[i]);
+        if (depth != WITHOUT_ARGUMENTS && i < MOST_SUSPECTS_WITH_ARGUMENTS)
+            record_arguments(&gathering, gathering.suspects.work.items[i].work.sequence);
+    }
+    ARRAY_FREE(&gathering.suspects.work);
+    ARRAY_FREE(&gathering.arguments);
+}
+
+static void set_has_evidence(bool value)
+{
+    lock_take(&lock);
+    has_evidence = value;
+    lock_release(&lock);
+}
+
+/* Their next work must not be blamed for the fault again. */
+static void mark_the_dead(struct context *first)
+{
+    FOR_EACH_CONTEXT (context)
+        if (context != first && !context->dead && !context->destroyed && !context->foreseen_error)
+            context->foreseen_error = context_error(context->handle);
+    FOR_EACH_CONTEXT (context)
+        if (context == first || context->foreseen_error)
+            context->dead = true;
+    contexts_note_fault();
+}
+
+NEEDS(fault_lock) static void record_fault(struct context *context, struct fault_event *fault)
+{
+    set_has_evidence(true);
+    if (calls_under_way())
+        record_evidence(context, fault->error, WITHOUT_ARGUMENTS);
+    wait_for_evidence(fault->error);
+    mark_the_dead(context);
+    record_evidence(context, fault->error, FINAL);
+    record(&fault->head);
+    has_assert = false;
+    set_has_evidence(false);
+}
+
+void fault_noticed(struct thread *thread, CUcontext handle, int error, enum noticed_by noticed_by)
 {
     if (error == ERROR_EXTERNAL_DEVICE && !context_error(handle))
         return;
     thread->current.met_a_fault = true;
-    fault_lock();
-    tracer_lock();
+    lock_take(&fault_lock);
     struct context *context = context_find(handle);
-    bool is_news = context ? !context->dead : !recorded()->faulted;
-    tracer_unlock();
-    if (is_news) {
-        struct origin origin = thread_call_and_lock(thread);
-        is_reporting = true;
-        if (calls_under_way())
-            record_evidence(context, error, false);
-        wait_for_evidence(error);
-        look_for_other_deaths(context);
-        record_evidence(context, error, true);
-        record(&(struct fault_event){EVENT_HEAD(EVENT_FAULT, fault_event), error, origin,
-                                     context ? context->id : 0, noticed_by,
-                                     context ? context->stack_limit : 0}
-                    .head);
-        if (context)
-            context->dead = true;
-        FOR_EACH (other, &contexts.all)
-            if ((*other)->foreseen_error)
-                (*other)->dead = true;
-        is_reporting = false;
-        tracer_unlock();
-        log_output_flush();
-    }
-    fault_unlock();
+    if (context ? !context->dead : !contexts_have_faulted())
+        record_fault(context,
+                     &(struct fault_event){EVENT_HEAD(EVENT_FAULT, fault_event), error,
+                                           thread_origin(thread), context ? context->id : 0,
+                                           noticed_by, context ? context->stack_limit : 0});
+    lock_release(&fault_lock);
+
+    /* Whichever thread recorded it, the finding must be out before this one can end the process. */
+    journal_raise_urgency(URGENCY_NOW);
 }
 
 void fault_foreseen(struct context *context, int error)
 {
-    fault_lock();
-    tracer_lock();
+    lock_take(&fault_lock);
     context->foreseen_error = error;
-    is_reporting = true;
-    if (!context->dead)
-        record_evidence(context, error, true);
-    is_reporting = false;
-    tracer_unlock();
-    fault_unlock();
+    if (!context->dead) {
+        set_has_evidence(true);
+        record_evidence(context, error, WITH_ARGUMENTS);
+    }
+    lock_release(&fault_lock);
 }
 
-void fault_announced_by_assert(void)
+void fault_announced_by_assert(const char *message)
 {
-    tracer_lock();
-    if (!is_reporting && !recorded()->evidence.sign.error)
-        record_evidence(NULL, ERROR_ASSERT, false);
-    tracer_unlock();
+    record_text(EVENT_ASSERT, message);
+    has_assert = true;
+    lock_take(&lock);
+    if (!has_evidence)
+        record_evidence(NULL, ERROR_ASSERT, WITHOUT_ARGUMENTS);
+    has_evidence = true;
+    lock_release(&lock);
+}
+
+void fault_complete_evidence(void)
+{
+    static _Atomic int completions;
+    if (!incomplete_error || completions >= MOST_COMPLETIONS)
+        return;
+    lock_take(&fault_lock);
+    if (incomplete_error) {
+        set_has_evidence(true);
+        int error = incomplete_error;
+        completions++;
+        if (error)
+            record_evidence(incomplete_context, error, WITH_ARGUMENTS);
+    }
+    lock_release(&fault_lock);
 }

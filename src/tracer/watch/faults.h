@@ -1,15 +1,15 @@
-/* A context has died: gathers what the rules need to name the culprit. These take the locks
- * themselves. */
+/* A context has died: gathers what the rules need to name the culprit. */
 #pragma once
 
-#include "tracer/model/call.h"
-
-struct context;
+#include "tracer/model/threads.h"
 
 /* A call has returned the error. Only a context's first fault is recorded. */
-void fault_noticed(struct thread *thread, CUcontext handle, int error, uint32_t noticed_by);
+void fault_noticed(struct thread *thread, CUcontext handle, int error, enum noticed_by noticed_by);
 
 /* The program has not met the error yet, and the finding waits until it does. These keep the
  * evidence in case the process dies first. The second calls no CUDA function. */
 void fault_foreseen(struct context *context, int error);
-void fault_announced_by_assert(void);
+void fault_announced_by_assert(const char *message);
+
+/* After work is submitted: gathers that evidence again, if the call was under way at the time. */
+void fault_complete_evidence(void);

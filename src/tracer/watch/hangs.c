@@ -1,42 +1,33 @@
 #include "tracer/watch/hangs.h"
 
-#include "protocol/gate.h"
 #include "tracer/guard/guard.h"
-#include "tracer/host/log_output.h"
-#include "tracer/journal/definitions.h"
-#include "tracer/live/live.h"
-#include "tracer/model/contexts.h"
+#include "tracer/journal/evidence.h"
+#include "tracer/journal/journal.h"
 #include "tracer/model/graphs.h"
-#include "tracer/model/streams.h"
-#include "tracer/model/threads.h"
+#include "tracer/model/stream_table.h"
 
-#include <unistd.h>
+struct business {
+    const struct context *context;
+    bool a_thread_waits, is_known;
+};
 
 /* Work without a marker behind it may have finished long ago, unless a thread still waits. */
-static bool is_known_to_be_busy(const struct context *context, bool a_thread_waits)
+NEEDS(stream->lock) static bool note_business(struct stream *stream, void *data)
 {
-    MAP_FOR_EACH (struct stream, stream, &streams) {
-        bool awaits_marker = stream->marker_seen < stream->marker_queued;
-        bool has_unmarked_work = (stream->slot.host || stream->kind == STREAM_UNKNOWN) &&
-                                 stream->finished < stream->last_sequence;
-        if (stream->context == context && (awaits_marker || (has_unmarked_work && a_thread_waits)))
-            return true;
-    }
+    struct business *business = data;
+    bool awaits_marker = stream->marker_seen < stream->marker_queued;
+    bool has_unmarked_work =
+        (stream->slot.host || stream->kind == STREAM_UNKNOWN) && stream_has_unfinished_work(stream);
+    business->is_known |= stream->context == business->context &&
+                          (awaits_marker || (has_unmarked_work && business->a_thread_waits));
     return false;
 }
 
-static bool may_wait_for_another_context(const struct work_event *work)
+static bool is_known_to_be_busy(const struct context *context)
 {
-    const struct catalog *catalog = &recorded()->catalog;
-    const struct site *site = catalog_site(catalog, work->site);
-    if (site->kind != WORK_GRAPH)
-        return site->kind == WORK_OPERATION || site->kind == WORK_WAIT;
-    FOR_EACH (node, &catalog_graph(catalog, site->kernel)->nodes) {
-        uint32_t kind = catalog_site(catalog, node->site)->kind;
-        if (kind == WORK_OPERATION || kind == WORK_WAIT)
-            return true;
-    }
-    return false;
+    struct business business = {context, threads_blocked_on(context->handle)};
+    streams_visit(BUSY_STREAMS, note_business, &business);
+    return business.is_known;
 }
 
 /* Work that waits for another context is as hung as that one, which is judged by itself. */
@@ -44,61 +35,61 @@ static bool is_held_by_others(const struct context *context, const struct work_l
                               uint64_t now)
 {
     bool another_advances = false;
-    FOR_EACH (other, &contexts.all)
+    FOR_EACH_CONTEXT (other)
         another_advances |=
-            *other != context && now - (*other)->last_advance_time < tracer_options.hang_timeout;
+            other != context && now - other->watch.last_advance_time < tracer_options.hang_timeout;
     FOR_EACH (queued, &running->work)
-        if (!another_advances || !may_wait_for_another_context(&queued->work))
+        if (!another_advances || !queued->may_wait_outside)
             return false;
     return true;
 }
 
 static bool has_stalled(struct context *context, uint64_t now)
 {
+    struct progress_watch *watch = &context->watch;
     if (context->dead || context->destroyed || context->foreseen_error)
         return false;
-    if (context->advances != context->advances_seen || !context->quiet_since ||
-        !is_known_to_be_busy(context, threads_blocked_on(context->handle))) {
-        context->advances_seen = context->advances;
-        context->quiet_since = now;
-        context->hang_reported = false;
+    if (!watch->quiet_since || !is_known_to_be_busy(context) ||
+        context->advances != watch->advances_seen) {
+        watch->advances_seen = context->advances;
+        watch->quiet_since = now;
+        watch->hang_reported = false;
     }
-    return !context->hang_reported && now - context->quiet_since >= tracer_options.hang_timeout;
+    return !watch->hang_reported && now - watch->quiet_since >= tracer_options.hang_timeout;
 }
 
-static void kill_process(void)
+static void record_stall(const struct context *context, const struct work_list *running,
+                         uint64_t now)
 {
-    log_output_add("launchtrace: killing this process, as on-hang says\n");
-    log_output_flush_at_end();
-    gate_tell(GATE_KILL_JOB);
-    kill(getpid(), SIGKILL);
+    struct cause cause = {{running->work.items[0].work.site}};
+    if (failure_is_new(EVENT_STALL, cause)) {
+        record_suspects(SUSPECTED_OF_HANG, running, 0);
+        FOR_EACH (queued, &running->work)
+            graph_record_running_nodes(queued);
+        threads_record_blocked();
+    }
+    streams_note_stall();
+    record_failure(&(struct stall_event){EVENT_HEAD(EVENT_STALL, stall_event), context->id, now,
+                                         now - context->watch.quiet_since}
+                        .head,
+                   cause, NULL);
 }
 
 static void report_hang(struct context *context, uint64_t now)
 {
-    struct work_list running =
-        queues_list(&recorded()->queues, &recorded()->catalog, context->id, WORK_POSSIBLY_RUNNING);
-    bool is_held = is_held_by_others(context, &running, now);
-    for (size_t i = 0; !is_held && i < running.work.count; i++)
-        graph_record_running_nodes(&running.work.items[i].work);
-    ARRAY_FREE(&running.work);
-    if (is_held) {
-        context->quiet_since = now;
-        return;
+    struct work_list running = streams_list_work(context, WORK_POSSIBLY_RUNNING);
+    if (!running.work.count || is_held_by_others(context, &running, now)) {
+        context->watch.quiet_since = now;
+    } else {
+        record_stall(context, &running, now);
+        context->watch.hang_reported = true;
     }
-    threads_record_blocked();
-    long failing = live_log_count();
-    record(&(struct stall_event){EVENT_HEAD(EVENT_STALL, stall_event), context->id, now,
-                                 now - context->quiet_since}
-                .head);
-    context->hang_reported = true;
-    if (tracer_options.on_hang == ON_HANG_KILL && live_log_count() > failing)
-        kill_process();
+    ARRAY_FREE(&running.work);
 }
 
 void look_for_hangs(void)
 {
-    FOR_EACH (context, &contexts.all)
-        if (has_stalled(*context, recorder_time()))
-            report_hang(*context, recorder_time());
+    FOR_EACH_CONTEXT (context)
+        if (has_stalled(context, journal_time()))
+            report_hang(context, journal_time());
 }

@@ -1,5 +1,5 @@
 /* Contexts that have stopped making progress. */
 #pragma once
 
-/* Needs the lock, and fresh markers. It returns with the lock held, unless it kills the process. */
+/* For the tracer's thread, with fresh markers. */
 void look_for_hangs(void);

@@ -5,9 +5,7 @@
 #include "tracer/journal/definitions.h"
 #include "tracer/model/captures.h"
 #include "tracer/model/context_use.h"
-#include "tracer/model/contexts.h"
-#include "tracer/model/streams.h"
-#include "tracer/model/threads.h"
+#include "tracer/model/stream_table.h"
 #include "tracer/watch/faults.h"
 
 #include <unistd.h>
@@ -27,6 +25,8 @@ struct polling {
     CUcontext handle;
     uint64_t through, deadline;
     enum coverage coverage;
+    bool others_are_busy;
+    ARRAY(struct stream *) to_query;
 };
 
 static bool is_covered(const struct polling *polling, const struct stream *stream)
@@ -35,38 +35,50 @@ static bool is_covered(const struct polling *polling, const struct stream *strea
            (polling->coverage == COVERS_BLOCKING_STREAMS && stream_orders_with_default(stream));
 }
 
-/* Work without a marker behind it needs a query, which would break a capture. Needs the lock, and
- * lets go of it meanwhile. */
-static bool is_still_busy(const struct polling *polling, struct stream *stream)
+/* Work without a marker behind it needs a query, which would break a capture. */
+NEEDS(stream->lock) static bool look_at_uncovered(struct stream *stream, void *data)
 {
-    if (marker_read(stream) < stream->marker_queued)
-        return stream->marker_seen < polling->through;
-    if (stream->finished >= stream->last_sequence || stream->marker_seen >= stream->last_sequence ||
-        stream->is_gone || stream->kind != STREAM_NON_BLOCKING || stream->green ||
-        polling->coverage == COVERS_NOTHING)
+    struct polling *polling = data;
+    if (stream->context->handle != polling->handle || stream->context->destroyed ||
+        is_covered(polling, stream))
         return false;
-    return stream_query(stream) == CUDA_ERROR_NOT_READY;
+    if (stream_read_marker(stream) < stream->marker_queued) {
+        polling->others_are_busy |= stream->marker_seen < polling->through;
+    } else if (stream_has_unfinished_work(stream) && stream->marker_seen < stream->last_sequence &&
+               !stream->is_gone && stream->kind == STREAM_NON_BLOCKING && !stream->green &&
+               polling->coverage != COVERS_NOTHING) {
+        ARRAY_APPEND(&polling->to_query, stream);
+        stream->queries++;
+    }
+    return false;
 }
 
-static bool others_are_busy(const struct polling *polling)
+static bool query_finds_busy(struct stream *stream)
 {
-    bool busy = false;
-    tracer_lock();
-    for (struct stream *stream = map_first(&streams); stream && !busy; stream = map_next(stream))
-        busy = stream->context->handle == polling->handle && !stream->context->destroyed &&
-               !is_covered(polling, stream) && is_still_busy(polling, stream);
-    tracer_unlock();
-    return busy;
+    uint64_t through = stream->last_sequence;
+    CUresult result = driver.cuStreamQuery(stream->handle);
+    lock_take(&stream->lock);
+    stream_advance(stream, result == CUDA_SUCCESS ? through : 0);
+    stream->queries--;
+    lock_release(&stream->lock);
+    return result == CUDA_ERROR_NOT_READY;
+}
+
+static bool others_are_busy(struct polling *polling)
+{
+    polling->others_are_busy = false;
+    streams_visit(BUSY_STREAMS, look_at_uncovered, polling);
+    FOR_EACH (stream, &polling->to_query)
+        polling->others_are_busy |= query_finds_busy(*stream);
+    ARRAY_FREE(&polling->to_query);
+    return polling->others_are_busy;
 }
 
 /* Before CUDA 12.5 an event cannot cover a whole context, and recording one would invalidate a
  * capture. An idle event still shows a fault. */
 static CUresult record_event(struct polling *polling, CUevent event)
 {
-    tracer_lock();
-    bool is_capturing = context_is_capturing(polling->handle);
-    tracer_unlock();
-    if (is_capturing)
+    if (context_is_capturing(polling->handle))
         return CUDA_SUCCESS;
     CUresult result = driver.cuCtxRecordEvent(polling->handle, event);
     polling->coverage = result == CUDA_SUCCESS ? COVERS_CONTEXT : COVERS_BLOCKING_STREAMS;
@@ -87,7 +99,7 @@ static CUresult poll_context(struct polling *polling)
         result = driver.cuEventQuery(event);
         if (result == CUDA_SUCCESS && others_are_busy(polling))
             result = CUDA_ERROR_NOT_READY;
-        if (result != CUDA_ERROR_NOT_READY || recorder_time() >= polling->deadline)
+        if (result != CUDA_ERROR_NOT_READY || journal_time() >= polling->deadline)
             break;
         usleep(POLL_US);
     }
@@ -98,34 +110,35 @@ static CUresult poll_context(struct polling *polling)
     return result;
 }
 
+NEEDS(stream->lock) static bool advance_covered(struct stream *stream, void *data)
+{
+    const struct polling *polling = data;
+    return stream->context->handle == polling->handle && !stream->context->destroyed &&
+           stream_advance(stream, is_covered(polling, stream) ? polling->through : 0);
+}
+
 bool wait_for_context(CUcontext handle, uint64_t deadline, uint32_t noticed_by)
 {
-    tracer_lock();
     const struct context *context = context_find(handle);
-    struct polling polling = {handle, streams_last_sequence(), deadline};
+    struct polling polling = {handle, journal_last_sequence(), deadline};
     bool had_unfinished = context && context_has_unfinished_work(context, NULL);
-    tracer_unlock();
     struct context_use use;
     if ((context && context->dead) || !context_enter(&use, handle))
         return true;
     /* An idle context needs a moment to answer, even when the time is up. */
-    if (!had_unfinished && polling.deadline < recorder_time() + LEAST_WAIT_NS)
-        polling.deadline = recorder_time() + LEAST_WAIT_NS;
+    if (!had_unfinished && polling.deadline < journal_time() + LEAST_WAIT_NS)
+        polling.deadline = journal_time() + LEAST_WAIT_NS;
     int result = (int)poll_context(&polling);
     context_leave(&use);
 
     if (error_kills_context(result))
         fault_noticed(thread_self(), handle, result, noticed_by);
-    tracer_lock();
-    MAP_FOR_EACH (struct stream, stream, &streams)
-        if (stream->context == context)
-            stream_advance(stream, result == CUDA_SUCCESS && is_covered(&polling, stream)
-                                       ? polling.through
-                                       : 0);
+    if (result != CUDA_SUCCESS)
+        polling.coverage = COVERS_NOTHING;
+    streams_visit(BUSY_STREAMS, advance_covered, &polling);
     if (result == CUDA_ERROR_NOT_READY && !had_unfinished && noticed_by == NOTICED_BY_EXIT_WAIT)
         record_not_traced("the GPU was still busy at exit, with work that the tracer did not see",
                           "wait for it in the program, or raise exit-wait-s");
-    tracer_unlock();
     return result != CUDA_ERROR_NOT_READY;
 }
 
@@ -135,8 +148,6 @@ bool wait_for_all_contexts(uint64_t deadline, uint32_t noticed_by)
     CUcontext handle;
     for (size_t i = 0; (handle = context_uses_context_at(i)); i++)
         finished &= wait_for_context(handle, deadline, noticed_by);
-    tracer_lock();
     streams_advance();
-    tracer_unlock();
     return finished;
 }

@@ -1,4 +1,4 @@
-/* The tracer's own bounded waits for the GPU. These take the lock themselves. */
+/* The tracer's own bounded waits for the GPU. */
 #pragma once
 
 #include <cuda.h>

@@ -2,21 +2,18 @@
 
 #include "base/clock.h"
 #include "base/threads.h"
-#include "tracer/host/log_output.h"
-#include "tracer/intake/callbacks.h"
 #include "tracer/journal/definitions.h"
 #include "tracer/model/context_use.h"
-#include "tracer/model/contexts.h"
-#include "tracer/model/streams.h"
-#include "tracer/model/threads.h"
+#include "tracer/model/stream_table.h"
 #include "tracer/watch/faults.h"
 #include "tracer/watch/hangs.h"
+#include "tracer/watch/heartbeat.h"
 
 #include <stdatomic.h>
 #include <unistd.h>
 
 enum {
-    INTERVAL_US = 50000,
+    INTERVAL_NS = 50000000,
     STEP_US = 1000,
     STEPS_UNTIL_STUCK = 1000,
     LEAST_CPU_NS = 2000000, /* in those steps, if it is at work */
@@ -28,12 +25,13 @@ static _Atomic bool is_running, may_call_cuda = true, is_calling_cuda;
 static void (*_Atomic errand)(void *);
 static void *errand_argument;
 
-/* Markers also stop at a fault. Needs the lock, and lets go of it meanwhile. */
+/* Markers also stop at a fault. */
 static void look_for_fault(struct context *context)
 {
-    if (context->advances != context->advances_at_last_look || !context->last_advance_time) {
-        context->advances_at_last_look = context->advances;
-        context->last_advance_time = recorder_time();
+    if (context->advances != context->watch.advances_at_last_look ||
+        !context->watch.last_advance_time) {
+        context->watch.advances_at_last_look = context->advances;
+        context->watch.last_advance_time = journal_time();
         return;
     }
     /* A thread that waits will notice a fault itself, and may hold a lock of the driver's. */
@@ -41,14 +39,13 @@ static void look_for_fault(struct context *context)
         !context_has_unfinished_work(context, NULL))
         return;
     int error = context->foreseen_error;
-    bool is_overdue = tracer_options.hang_timeout &&
-                      recorder_time() - context->last_advance_time >= tracer_options.hang_timeout;
-    tracer_unlock();
+    bool is_overdue =
+        tracer_options.hang_timeout &&
+        journal_time() - context->watch.last_advance_time >= tracer_options.hang_timeout;
     if (error && is_overdue)
         fault_noticed(thread_self(), context->handle, error, NOTICED_BY_HANG_CHECK);
     else if (!error && (error = context_error(context->handle)))
         fault_foreseen(context, error);
-    tracer_lock();
 }
 
 static void look(void *unused)
@@ -57,28 +54,37 @@ static void look(void *unused)
     is_calling_cuda = true;
     bool calls_cuda = may_call_cuda;
     if (calls_cuda)
-        callbacks_check_they_come();
-    tracer_lock();
-    if (tracer_state == TRACER_TRACING)
-        streams_advance();
-    for (size_t i = 0; calls_cuda && tracer_state == TRACER_TRACING && i < contexts.all.count; i++)
-        look_for_fault(contexts.all.items[i]);
+        heartbeat_check();
+    streams_advance();
+    FOR_EACH_CONTEXT (context)
+        if (calls_cuda && tracer_state == TRACER_TRACING)
+            look_for_fault(context);
     is_calling_cuda = false;
     if (tracer_state == TRACER_TRACING && tracer_options.hang_timeout)
         look_for_hangs();
-    tracer_unlock();
-    log_output_flush();
+}
+
+/* The analyst runs as the job ends. */
+static void tend(void *unused)
+{
+    (void)unused;
+    journal_tend();
 }
 
 static void *watch(void *unused)
 {
     pthread_setname_np(pthread_self(), "launchtrace");
-    while (tracer_state == TRACER_TRACING) {
-        usleep(INTERVAL_US);
+    uint64_t next_look = journal_time() + INTERVAL_NS;
+    while (journal_wait(next_look), tracer_state == TRACER_TRACING) {
         void (*job)(void *) = errand;
-        guarded(job ? job : look, job ? errand_argument : NULL);
-        if (job)
+        if (job) {
+            guarded(job, errand_argument);
             errand = NULL;
+        } else if (journal_time() >= next_look) {
+            guarded(look, NULL);
+            next_look = journal_time() + INTERVAL_NS;
+        }
+        guarded(tend, NULL);
     }
     is_running = false;
     return unused;
@@ -93,9 +99,7 @@ void watcher_start(void)
         pthread_detach(watcher);
         is_running = true;
     } else if (tracer_options.hang_timeout) {
-        tracer_lock();
         record_not_traced("hangs cannot be watched, because no thread could be started", NULL);
-        tracer_unlock();
     }
 }
 
@@ -119,9 +123,9 @@ bool watcher_do(void (*job)(void *), void *argument)
         return false;
     errand_argument = argument;
     errand = job;
-    uint64_t deadline = recorder_time() + tracer_options.exit_wait + GRACE_S * UINT64_C(1000000000);
+    uint64_t deadline = journal_time() + tracer_options.exit_wait + GRACE_S * UINT64_C(1000000000);
     uint64_t used = clock_now(cpu_clock);
-    for (int step = 1; errand && recorder_time() < deadline; step++) {
+    for (int step = 1; errand && journal_time() < deadline; step++) {
         usleep(STEP_US);
         if (step % STEPS_UNTIL_STUCK)
             continue;

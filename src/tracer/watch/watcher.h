@@ -1,5 +1,6 @@
-/* The tracer's own thread. At intervals it copies the markers into the trace, and looks for faults
- * that no call has met, for hangs, and for callbacks that have stopped. */
+/* The tracer's own thread. It drives the analyst. At intervals it copies the markers into the
+ * trace, and looks for faults that no call has met, for hangs, and for callbacks that have stopped.
+ */
 #pragma once
 
 #include <stdbool.h>

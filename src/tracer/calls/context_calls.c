@@ -1,14 +1,14 @@
-#include "tracer/calls/teardown.h"
-
+/* The calls that keep a context alive, change it, and destroy it. */
 #include "cuda/driver.h"
 #include "trace/errors.h"
+#include "tracer/calls/handlers.h"
 #include "tracer/calls/syncs.h"
-#include "tracer/journal/definitions.h"
+#include "tracer/journal/journal.h"
 #include "tracer/model/captures.h"
+#include "tracer/model/context_setup.h"
 #include "tracer/model/context_use.h"
-#include "tracer/model/contexts.h"
-#include "tracer/model/streams.h"
-#include "tracer/model/threads.h"
+#include "tracer/model/memory.h"
+#include "tracer/model/stream_table.h"
 #include "tracer/watch/faults.h"
 #include "tracer/watch/own_waits.h"
 
@@ -17,23 +17,24 @@ struct primary_context {
     long references;
 };
 
-static struct map primaries;     /* device -> struct primary_context */
-static struct map green_devices; /* CUgreenCtx -> CUdevice */
+static struct lock lock = LOCK(RANK_OWNER);
+static struct map primaries GUARDED_BY(lock);     /* device -> struct primary_context */
+static struct map green_devices GUARDED_BY(lock); /* CUgreenCtx -> CUdevice */
 
 /* Destroying a context waits for its work, but returns success even if that work faults. */
 static void wait_before_destroying(struct thread *thread, CUcontext handle)
 {
-    thread_call_and_lock(thread);
+    /* The frees that it causes need the stack, and come where none can be taken. */
+    thread_origin(thread);
     struct context *context = context_find(handle);
     bool is_capturing = context_is_capturing(handle);
-    tracer_unlock();
     if (context) {
         wait_begin_for_teardown(thread, context);
         thread->wait.is_certain = false;
     }
     struct context_use use;
     if (is_capturing) {
-        wait_for_context(handle, recorder_time() + tracer_options.exit_wait,
+        wait_for_context(handle, journal_time() + tracer_options.exit_wait,
                          NOTICED_BY_TEARDOWN_WAIT);
     } else if (!(context && context->dead) && context_enter(&use, handle)) {
         int error = (int)driver.cuCtxSynchronize();
@@ -58,25 +59,23 @@ static void after_teardown(struct thread *thread, const struct cuda_call *call)
     context_uses_resume(thread->closing);
     thread->closing = NULL;
     wait_end(thread, call->error, true);
-    tracer_lock();
-    FOR_EACH (context, &contexts.all) {
-        if ((*context)->destroyed && (*context)->destroyer == thread->id) {
-            streams_release_all(*context);
-            markers_unmap(&(*context)->markers);
-            (*context)->destroyer = 0;
+    FOR_EACH_CONTEXT (context) {
+        if (context->destroyed && context->destroyer == thread->id) {
+            streams_release_all(context);
+            markers_unmap(&context->markers);
+            context->destroyer = 0;
         }
     }
-    tracer_unlock();
 }
 
 static struct primary_context count_reference(CUdevice device, CUcontext handle, long change)
 {
-    tracer_lock();
+    lock_take(&lock);
     struct primary_context *primary = MAP_INSERT(&primaries, device, struct primary_context);
     primary->handle = handle ? handle : primary->handle;
     primary->references += primary->references + change < 0 ? 0 : change;
     struct primary_context now = *primary;
-    tracer_unlock();
+    lock_release(&lock);
     return now;
 }
 
@@ -120,23 +119,40 @@ static void after_creating_green(struct thread *thread, const struct cuda_call *
     driver.cuDevicePrimaryCtxRelease(device);
     count_reference(device, primary, 1);
     context_uses_forget(green);
-    tracer_lock();
     context_note_green(green, primary);
+    lock_take(&lock);
     *MAP_INSERT(&green_devices, call->details.green, CUdevice) = device;
-    tracer_unlock();
+    lock_release(&lock);
 }
 
 static void before_destroying_green(struct thread *thread, const struct cuda_call *call)
 {
-    tracer_lock();
+    lock_take(&lock);
     CUdevice *known = MAP_FIND(&green_devices, call->details.handle), device = known ? *known : -1;
     if (known)
         map_remove(&green_devices, known);
-    tracer_unlock();
+    lock_release(&lock);
     if (device >= 0)
         release(thread, device);
 }
 
+static void after_setting_limit(struct thread *thread, const struct cuda_call *call)
+{
+    (void)thread;
+    struct context *context = context_find(call->context);
+    if (call->succeeded && context)
+        context_read_limits(context);
+}
+
+static void after_enabling_peer_access(struct thread *thread, const struct cuda_call *call)
+{
+    (void)thread;
+    if (call->succeeded)
+        memory_opened_to_peers(call->details.handle);
+}
+
+const struct handlers SET_LIMIT = {.exit = after_setting_limit};
+const struct handlers ENABLE_PEER_ACCESS = {.exit = after_enabling_peer_access};
 const struct handlers RETAIN_PRIMARY = {.exit = after_retaining};
 const struct handlers RELEASE_PRIMARY = {before_releasing, after_teardown};
 const struct handlers RESET_PRIMARY = {before_resetting, after_teardown};

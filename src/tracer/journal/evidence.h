@@ -1,0 +1,25 @@
+/* What findings rest on, written so that no finding depends on the size limit: each failure's
+ * first time and its count, and lists of suspects. */
+#pragma once
+
+#include "base/id_table.h"
+#include "trace/queue.h"
+
+/* Failures of one type with the same cause, under the same label, raise the same finding. */
+struct cause {
+    uint64_t words[6];
+};
+
+/* So that a repeat can do without its costly details. */
+bool failure_is_new(enum event_type type, struct cause cause);
+
+/* Fills in the event's tally, and records it. `number` is as for record_launch, or null. Returns
+ * the failure's id. */
+uint32_t record_failure(struct event *event, struct cause cause, uint64_t *number);
+
+void restate_failures(void);
+
+/* Takes enum suspects_flag. */
+void record_suspects(enum suspicion suspicion, const struct work_list *list, uint32_t flags);
+
+void evidence_forget(void);

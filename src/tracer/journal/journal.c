@@ -1,0 +1,176 @@
+#include "tracer/journal/journal.h"
+
+#include "base/clock.h"
+#include "trace/schema.h"
+#include "tracer/guard/guard.h"
+#include "tracer/journal/lanes.h"
+#include "tracer/journal/trace_file.h"
+
+#include <semaphore.h>
+#include <stdatomic.h>
+
+enum {
+    BATCHES_BEFORE_HELPING = 8,
+    MOST_BATCHES = 512, /* bounds the memory of events that the analyst has not seen */
+    RESTATINGS_IN_THE_LIMIT = 16,
+    CACHE_LINE = 64
+};
+
+static struct journal {
+    _Alignas(CACHE_LINE) _Atomic uint64_t last_sequence;
+    _Alignas(CACHE_LINE) uint64_t start;
+    _Atomic enum log_interest log_interest;
+    _Atomic uint64_t restated_at; /* in filled bytes; the largest number meanwhile */
+    _Atomic unsigned batches;
+    _Atomic bool is_woken;
+    sem_t wake;
+} journal;
+
+static _Thread_local enum urgency own_urgency;
+
+void journal_start(const char *host)
+{
+    journal.start = clock_now(CLOCK_MONOTONIC);
+    sem_init(&journal.wake, 0, 0);
+    lanes_start();
+    trace_file_open(host);
+}
+
+uint64_t journal_time(void)
+{
+    return clock_now(CLOCK_MONOTONIC) - journal.start;
+}
+
+uint64_t journal_last_sequence(void)
+{
+    return journal.last_sequence;
+}
+
+uint64_t journal_take_sequence(void)
+{
+    return ++journal.last_sequence;
+}
+
+uint64_t journal_launches(void)
+{
+    return lanes_totals().launches;
+}
+
+uint64_t journal_count_sync(void)
+{
+    return lanes_count_sync();
+}
+
+void journal_raise_urgency(enum urgency urgency)
+{
+    own_urgency = urgency > own_urgency ? urgency : own_urgency;
+}
+
+enum urgency journal_take_urgency(void)
+{
+    enum urgency urgency = own_urgency;
+    own_urgency = URGENCY_NONE;
+    return urgency;
+}
+
+static void act_on(unsigned news)
+{
+    unsigned batches = news & LANE_HAS_BATCH ? ++journal.batches : 0;
+    if (batches >= MOST_BATCHES || (news & LANE_LOST_FILE))
+        journal_raise_urgency(URGENCY_NOW);
+    else if (batches >= BATCHES_BEFORE_HELPING)
+        journal_raise_urgency(URGENCY_IF_FREE);
+    if (!atomic_exchange(&journal.is_woken, true))
+        sem_post(&journal.wake);
+}
+
+static void write_event(const struct event *event, uint64_t *number, unsigned classes)
+{
+    classes |= event_schema(event->type)->classes;
+    if ((classes & CLASS_FAILURE) && event_tally(event)->count == 1)
+        classes |= CLASS_KEPT | CLASS_URGENT;
+    unsigned news = lane_write(event, number, classes & CLASS_KEPT);
+    if (news)
+        act_on(news);
+    if (classes & CLASS_URGENT)
+        journal_raise_urgency(URGENCY_NOW);
+}
+
+void record(const struct event *event)
+{
+    write_event(event, NULL, 0);
+}
+
+void record_kept(const struct event *event)
+{
+    write_event(event, NULL, CLASS_KEPT);
+}
+
+void record_launch(const struct event *event, uint64_t *number)
+{
+    write_event(event, number, 0);
+}
+
+void journal_set_log_interest(enum log_interest interest)
+{
+    if (journal.log_interest != interest)
+        journal.log_interest = interest;
+}
+
+void journal_offer_to_log(struct id_table *seen, const void *key, size_t size)
+{
+    enum log_interest interest = journal.log_interest;
+    uint32_t *was_seen =
+        interest == LOG_WANTS_NEWS ? id_cache_insert(seen, digest_of(key, size)) : NULL;
+    if (was_seen ? !*was_seen : interest == LOG_WANTS_ALL)
+        journal_raise_urgency(URGENCY_SOON);
+    if (was_seen)
+        *was_seen = true;
+}
+
+void journal_drain(void (*consume)(const struct event *event))
+{
+    journal.batches = 0;
+    lanes_drain(consume);
+}
+
+void journal_wait(uint64_t until)
+{
+    uint64_t end = journal.start + until;
+    sem_clockwait(&journal.wake, CLOCK_MONOTONIC,
+                  &(struct timespec){(time_t)(end / 1000000000), (long)(end % 1000000000)});
+    journal.is_woken = false;
+}
+
+void journal_tend(void)
+{
+    lanes_tend();
+    journal_raise_urgency(URGENCY_NOW);
+}
+
+bool journal_restating_begins(void)
+{
+    uint64_t last = journal.restated_at, filled = lanes_filled_bytes();
+    return filled > last && filled - last >= tracer_options.trace_limit / RESTATINGS_IN_THE_LIMIT &&
+           atomic_compare_exchange_strong(&journal.restated_at, &last, UINT64_MAX);
+}
+
+void journal_restating_ends(void)
+{
+    journal.restated_at = lanes_filled_bytes();
+}
+
+void journal_end(int status)
+{
+    lanes_end();
+    record(&(struct end_event){EVENT_HEAD(EVENT_END, end_event), status, journal_time()}.head);
+    trace_file_mark(TRACE_CLOSED);
+}
+
+void journal_forget(void)
+{
+    journal = (struct journal){0};
+    own_urgency = URGENCY_NONE;
+    lanes_forget();
+    trace_file_forget();
+}

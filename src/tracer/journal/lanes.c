@@ -1,0 +1,273 @@
+#include "tracer/journal/lanes.h"
+
+#include "trace/schema.h"
+#include "trace/tickets.h"
+#include "tracer/guard/guard.h"
+#include "tracer/journal/trace_file.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+enum {
+    KEPT_LANE = 0,
+    MOST_LANES = 65,
+    BATCH_BYTES = 128 << 10,
+    CHUNKS_IN_THE_LIMIT = 64, /* at least */
+    LANES_HOLD_ONE_IN = 12,   /* of those, and up to three times that with their spares */
+    CACHE_LINE = 64
+};
+
+/* Events with their tickets, as in a chunk. */
+struct run {
+    ARRAY(char) bytes;
+    uint64_t last_ticket;
+};
+
+struct lane {
+    _Alignas(CACHE_LINE) struct lock lock;
+    struct chunk chunk, spare, full;
+    bool wants_spare;
+    uint64_t filled_bytes;
+    struct run fresh;
+
+    /* The analyst's own. Here the ticket is the one before the first event. */
+    struct run taken;
+};
+
+/* One exchange moves both, so launches are numbered in the order of their tickets. */
+union counters {
+    __extension__ unsigned __int128 both;
+    struct {
+        uint64_t ticket, launches;
+    };
+};
+
+static struct lanes {
+    _Alignas(CACHE_LINE) union counters counters;
+    _Alignas(CACHE_LINE) _Atomic uint64_t syncs;
+    _Atomic uint64_t filled_bytes;
+    _Alignas(CACHE_LINE) _Atomic size_t threads;
+    _Atomic bool have_ended;
+    size_t count;
+    uint32_t largest_chunk;
+    struct lane all[MOST_LANES];
+} lanes;
+
+static _Thread_local struct lane *own_lane;
+
+static union counters read_counters(void)
+{
+    return (union counters){.ticket = __atomic_load_n(&lanes.counters.ticket, __ATOMIC_ACQUIRE),
+                            .launches =
+                                __atomic_load_n(&lanes.counters.launches, __ATOMIC_ACQUIRE)};
+}
+
+static union counters take_ticket(bool is_launch)
+{
+    for (;;) {
+        union counters old = read_counters();
+        union counters new = {.ticket = old.ticket + 1, .launches = old.launches + is_launch};
+        if (__sync_bool_compare_and_swap(&lanes.counters.both, old.both, new.both))
+            return new;
+    }
+}
+
+struct horizon lanes_totals(void)
+{
+    union counters now = read_counters();
+    return (struct horizon){now.ticket, now.launches, lanes.syncs};
+}
+
+uint64_t lanes_count_sync(void)
+{
+    return ++lanes.syncs;
+}
+
+uint64_t lanes_filled_bytes(void)
+{
+    return lanes.filled_bytes;
+}
+
+void lanes_start(void)
+{
+    uint64_t limit = tracer_options.trace_limit,
+             chunk = limit / CHUNKS_IN_THE_LIMIT / SMALLEST_CHUNK * SMALLEST_CHUNK;
+    lanes.largest_chunk = chunk < LARGEST_CHUNK ? (uint32_t)chunk : LARGEST_CHUNK;
+    uint64_t count = 1 + limit / lanes.largest_chunk / LANES_HOLD_ONE_IN;
+    lanes.count = count < MOST_LANES ? count : MOST_LANES;
+    for (size_t i = 0; i < lanes.count; i++)
+        lanes.all[i].lock = (struct lock)LOCK(RANK_LANE);
+}
+
+static size_t lanes_in_use(void)
+{
+    size_t wanted = 1 + lanes.threads;
+    return wanted < lanes.count ? wanted : lanes.count;
+}
+
+/* Small at first, since most processes write little. */
+NEEDS(lane->lock) static uint32_t next_chunk_size(struct lane *lane)
+{
+    uint64_t size = SMALLEST_CHUNK + lane->filled_bytes / 4 / SMALLEST_CHUNK * SMALLEST_CHUNK;
+    return size < lanes.largest_chunk ? (uint32_t)size : lanes.largest_chunk;
+}
+
+/* A busy lane finds its next chunk ready, and leaves the full one to the tracer's thread. */
+NEEDS(lane->lock) static void change_chunk(struct lane *lane, bool is_kept)
+{
+    struct horizon totals = lanes_totals();
+    lane->chunk.end.launches = totals.launches;
+    lane->chunk.end.syncs = totals.syncs;
+    lane->filled_bytes += lane->chunk.size;
+    lanes.filled_bytes += is_kept ? 0 : lane->chunk.size;
+    if (lane->full.header)
+        trace_file_give_back(&lane->full);
+    lane->full = lane->chunk;
+    lane->chunk = lane->spare;
+    lane->spare = (struct chunk){0};
+    if (!lane->chunk.header) {
+        trace_file_give_back(&lane->full);
+        trace_file_take(&lane->chunk, next_chunk_size(lane), is_kept);
+    }
+    lane->wants_spare = next_chunk_size(lane) == LARGEST_CHUNK;
+}
+
+NEEDS(lane->lock)
+static unsigned write_to_file(struct lane *lane, uint64_t ticket, const struct event *event,
+                              bool is_kept)
+{
+    if (!trace_file_is_open() || chunk_append(&lane->chunk, ticket, event))
+        return 0;
+    change_chunk(lane, is_kept);
+    if (!chunk_append(&lane->chunk, ticket, event))
+        return LANE_LOST_FILE;
+    return lane->wants_spare ? LANE_NEEDS_TENDING : 0;
+}
+
+static char *make_room(struct run *run, size_t size)
+{
+    if (run->bytes.count + size > run->bytes.capacity) {
+        run->bytes.items = alloc_resized(run->bytes.items, 2 * (run->bytes.count + size));
+        run->bytes.capacity = 2 * (run->bytes.count + size);
+    }
+    return run->bytes.items + run->bytes.count;
+}
+
+unsigned lane_write(const struct event *event, uint64_t *number, bool is_kept)
+{
+    if (!is_kept && !own_lane)
+        own_lane = &lanes.all[1 + lanes.threads++ % (lanes.count - 1)];
+    struct lane *lane = is_kept ? &lanes.all[KEPT_LANE] : own_lane;
+    lock_take(&lane->lock);
+    if (lanes.have_ended && !(event_schema(event->type)->classes & CLASS_AFTER_END)) {
+        lock_release(&lane->lock);
+        return 0;
+    }
+    struct run *fresh = &lane->fresh;
+    char *place = make_room(fresh, run_room_for(event));
+    union counters now = take_ticket(number != NULL);
+    if (number)
+        *number = now.launches;
+    unsigned news = write_to_file(lane, now.ticket, event, is_kept);
+    size_t batches = fresh->bytes.count / BATCH_BYTES;
+    fresh->bytes.count += run_put(place, &fresh->last_ticket, now.ticket, event);
+    news |= fresh->bytes.count / BATCH_BYTES > batches ? LANE_HAS_BATCH : 0;
+    lock_release(&lane->lock);
+    return news;
+}
+
+void lanes_tend(void)
+{
+    for (size_t i = 0; i < lanes_in_use(); i++) {
+        struct lane *lane = &lanes.all[i];
+        lock_take(&lane->lock);
+        struct chunk full = lane->full, spare = {0};
+        bool needs_spare = lane->wants_spare && !lane->spare.header;
+        lane->full.header = NULL;
+        lock_release(&lane->lock);
+        if (full.header)
+            trace_file_give_back(&full);
+        if (!needs_spare)
+            continue;
+        trace_file_take(&spare, LARGEST_CHUNK, i == KEPT_LANE);
+        lock_take(&lane->lock);
+        lane->spare = spare;
+        lock_release(&lane->lock);
+    }
+}
+
+/* The two runs change places, so a lane's writers wait for no copying. */
+static void take_fresh(struct lane *lane)
+{
+    struct run *taken = &lane->taken, empty = {0};
+    if (!taken->bytes.count) {
+        empty.bytes = taken->bytes;
+        *taken = (struct run){0};
+    }
+    lock_take(&lane->lock);
+    struct run fresh = lane->fresh;
+    lane->fresh = empty;
+    lock_release(&lane->lock);
+    if (!taken->bytes.count) {
+        taken->bytes = fresh.bytes;
+        return;
+    }
+    if (fresh.bytes.count)
+        memcpy(make_room(taken, fresh.bytes.count), fresh.bytes.items, fresh.bytes.count);
+    taken->bytes.count += fresh.bytes.count;
+    ARRAY_FREE(&fresh.bytes);
+}
+
+static void keep_the_rest(struct run *taken, const struct cursor *cursor)
+{
+    taken->bytes.count = cursor->event ? (size_t)(cursor->end - (const char *)cursor->event) : 0;
+    if (cursor->event) {
+        taken->last_ticket = cursor->ticket - cursor->event->gap;
+        memmove(taken->bytes.items, cursor->event, taken->bytes.count);
+    } else if (taken->bytes.capacity > 4 * (size_t)BATCH_BYTES) {
+        ARRAY_FREE(&taken->bytes);
+    }
+}
+
+/* A ticket is taken and its event written under one lock. So once every lane has been visited, no
+ * event up to the ticket from before is missing. */
+void lanes_drain(void (*consume)(const struct event *event))
+{
+    uint64_t through = read_counters().ticket;
+    struct cursor cursors[MOST_LANES];
+    size_t count = lanes_in_use();
+    for (size_t i = 0; i < count; i++) {
+        const struct run *taken = &lanes.all[i].taken;
+        take_fresh(&lanes.all[i]);
+        cursors[i] = taken->bytes.count
+                         ? cursor_at(taken->bytes.items, taken->bytes.count, taken->last_ticket)
+                         : (struct cursor){0};
+    }
+    for (;;) {
+        struct cursor *next = NULL;
+        for (size_t i = 0; i < count; i++)
+            if (cursors[i].event && (!next || cursors[i].ticket < next->ticket))
+                next = &cursors[i];
+        if (!next || next->ticket > through)
+            break;
+        consume(next->event);
+        cursor_advance(next);
+    }
+    for (size_t i = 0; i < count; i++)
+        keep_the_rest(&lanes.all[i].taken, &cursors[i]);
+}
+
+void lanes_end(void)
+{
+    lanes.have_ended = true;
+    for (size_t i = 0; i < lanes_in_use(); i++) {
+        lock_take(&lanes.all[i].lock);
+        lock_release(&lanes.all[i].lock);
+    }
+}
+
+void lanes_forget(void)
+{
+    memset(&lanes, 0, sizeof lanes);
+    own_lane = NULL;
+}

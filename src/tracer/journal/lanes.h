@@ -1,0 +1,37 @@
+/* A lane takes the events of one thread, or of a few, to a chunk of the trace file and to the
+ * analyst. One more takes the events that the size limit never drops. */
+#pragma once
+
+#include "trace/events.h"
+#include "trace/file.h"
+
+/* What the journal has counted so far. The ticket is that of the latest event. */
+struct horizon lanes_totals(void);
+uint64_t lanes_count_sync(void);
+
+void lanes_start(void);
+
+enum lane_news {
+    LANE_HAS_BATCH = 1, /* enough has gathered to wake the analyst */
+    LANE_NEEDS_TENDING = 2,
+    LANE_LOST_FILE = 4,
+};
+
+/* Gives the event its ticket. Unless `number` is null it points into the event, and gets the next
+ * launch number in the same step. Returns enum lane_news. */
+unsigned lane_write(const struct event *event, uint64_t *number, bool is_kept);
+
+/* The bytes of routine chunks that have been filled so far. */
+uint64_t lanes_filled_bytes(void);
+
+/* Does the file's work ahead of the threads that write. For one thread at a time. */
+void lanes_tend(void);
+
+/* Gives the events that are new, in ticket order. For one thread at a time, and `consume` may write
+ * more for the next call. */
+void lanes_drain(void (*consume)(const struct event *event));
+
+/* Waits for the writes that are under way. From then on, only CLASS_AFTER_END is written. */
+void lanes_end(void);
+
+void lanes_forget(void);
