@@ -66,6 +66,8 @@ target_compile_options(tracer_objects PRIVATE $<$<C_COMPILER_ID:Clang>:-Wthread-
 if(CMAKE_SYSTEM_PROCESSOR MATCHES x86_64)
   # A ticket and a launch number are taken in one exchange of 16 bytes.
   target_compile_options(tracer_objects PRIVATE -mcx16)
+  # gcc would zero a call's details with `rep stos`, which is slow to start.
+  target_compile_options(tracer_objects PRIVATE $<$<C_COMPILER_ID:GNU>:-mstringop-strategy=libcall>)
 endif()
 add_private_library(tracer launchtrace)
 target_link_libraries(tracer PRIVATE tracer_objects)

@@ -6,11 +6,14 @@ import tempfile
 from pathlib import Path
 
 import costs
+import growth
 import ratios
 from workers import Setup
 
 COSTS = {
     "cpu": costs.without_gpu,
+    "cpu-growth": growth.without_gpu,
+    "growth": growth.on_gpu,
     "start-up": costs.start_up,
     "finding": costs.first_finding,
     "locate": costs.locate,
@@ -35,7 +38,7 @@ def main() -> None:
         build = given.build_dir.resolve()
         setup = Setup(build, (given.prefix or build).resolve(), Path(scratch))
         doctor = subprocess.run([setup.command, "doctor"], check=False)
-        for part in given.parts or (PARTS if doctor.returncode == 0 else ["cpu"]):
+        for part in given.parts or (PARTS if doctor.returncode == 0 else ["cpu", "cpu-growth"]):
             if part in COSTS:
                 COSTS[part](setup)
             elif part == "markers":

@@ -74,9 +74,9 @@ def folder_bytes(folder: Path) -> int:
     return sum(trace.stat().st_size for trace in folder.iterdir())
 
 
-def time_report(setup: Setup, traces: Path) -> str:
+def time_report(setup: Setup, traces: Path, *flags: str) -> str:
     """GNU time forks from a small process, so the peak is the command's own."""
-    words = ["time", "-f", "%M", setup.command, "report", str(traces)]
+    words = ["time", "-f", "%M", setup.command, "report", *flags, str(traces)]
     seconds = []
     for _ in range(3):
         start = time.perf_counter()

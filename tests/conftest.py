@@ -19,6 +19,8 @@ def pytest_addoption(parser):
 def pytest_generate_tests(metafunc):
     if "program_seed" in metafunc.fixturenames:
         metafunc.parametrize("program_seed", range(metafunc.config.getoption("--seeds")))
+    if "ring_seed" in metafunc.fixturenames:
+        metafunc.parametrize("ring_seed", range(metafunc.config.getoption("--seeds") // 5))
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ enum chunk_flag {
 
 enum {
     SMALLEST_CHUNK = 4096,
-    LARGEST_CHUNK = 256 << 10
+    LARGEST_CHUNK = 1 << 20
 };
 
 /* Its events follow, in the order of their tickets, and a ticket event leads them. */

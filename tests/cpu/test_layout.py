@@ -1,34 +1,71 @@
-"""Includes follow the one-way flow of docs/architecture.md."""
+"""Includes follow the table in docs/architecture.md."""
 
+import graphlib
 import re
 
 import pytest
 from support.product import ROOT
 
-MAY_INCLUDE = {
-    "base": set(),
-    "options": {"base"},
-    "trace": {"base"},
-    "diagnose": {"base", "trace"},
-    "symbols": {"base", "trace"},
-    "suppress": {"base", "options", "trace", "diagnose", "symbols"},
-    "present": {"base", "options", "trace", "diagnose", "symbols", "suppress"},
-    "report": {"base", "options", "trace", "diagnose", "symbols", "suppress", "present"},
-    "preload": {"protocol"},
-}
+SOURCE = ROOT / "src"
+FILES = sorted(SOURCE.rglob("*.[ch]"))
 
 
-def includes(folder, pattern):
-    sources = list((ROOT / "src" / folder).glob("*.[ch]"))
-    assert sources
-    return {name for path in sources for name in re.findall(pattern, path.read_text())}
+def read_table():
+    """Each folder, with the folders that its row names and all that theirs do."""
+    allowed = {}
+    for line in (ROOT / "docs/architecture.md").read_text().splitlines():
+        if row := re.fullmatch(r"\| (`src/.*) \| .* \|(.*)\|", line):
+            named = re.findall(r"`([\w/]+)`", row[2])
+            folders = set(re.findall(r"`src/([\w/]+)`", row[1]))
+            reach = {"base"}.union(folders, *(allowed[name] for name in named))
+            allowed |= dict.fromkeys(folders, reach)
+    return allowed
 
 
-@pytest.mark.parametrize("folder", MAY_INCLUDE)
-def test_a_folder_includes_only_those_before_it(folder):
-    assert includes(folder, r'#include "(\w+)/') <= MAY_INCLUDE[folder] | {folder}
-    assert not includes(folder, r"#include <(cuda|cupti)")
+MAY_INCLUDE = read_table()
+
+
+def folder_of(path):
+    return str(path.parent.relative_to(SOURCE))
+
+
+def included_by(path):
+    return [SOURCE / name for name in re.findall(r'#include "(.*)"', path.read_text())]
+
+
+def test_the_table_has_every_folder():
+    assert {folder_of(path) for path in FILES} == set(MAY_INCLUDE)
+
+
+@pytest.mark.parametrize("folder", sorted(MAY_INCLUDE))
+def test_a_folder_includes_only_what_its_row_allows(folder):
+    for path in SOURCE.glob(f"{folder}/*.[ch]"):
+        assert {folder_of(other) for other in included_by(path)} <= MAY_INCLUDE[folder], path
+
+
+def test_only_the_live_analyst_can_reach_the_diagnosis():
+    users = {name for name in MAY_INCLUDE if "/" in name and "diagnose" in MAY_INCLUDE[name]}
+    assert {name for name in users if name.startswith("tracer/")} == {"tracer/live"}
+
+
+def test_the_tracer_s_files_have_no_cycle():
+    """A source file and its header count as one."""
+    uses = {}
+    for path in SOURCE.glob("tracer/**/*.[ch]"):
+        module = path.with_suffix("")
+        uses.setdefault(module, set()).update(
+            {p.with_suffix("") for p in included_by(path)} - {module}
+        )
+    assert len(list(graphlib.TopologicalSorter(uses).static_order())) > 50
+
+
+def test_only_the_tracer_and_its_helpers_see_cuda_s_headers():
+    for path in FILES:
+        if re.search(r"#include <(cuda|cupti)", path.read_text()):
+            assert "cuda" in MAY_INCLUDE[folder_of(path)], path
 
 
 def test_the_rules_have_no_clock_and_no_files():
-    assert not includes("diagnose", r"#include <(time|unistd|fcntl|sys/)|\b(fopen|fputs|getenv)\(")
+    outside = r"#include <(time|unistd|fcntl|sys/)|\b(fopen|fputs|getenv)\("
+    for path in SOURCE.glob("diagnose/**/*.[ch]"):
+        assert not re.search(outside, path.read_text()), path

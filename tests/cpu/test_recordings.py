@@ -13,7 +13,7 @@ OLD_TRACES = sorted((ROOT / "tests/formats").glob("v*/*.ltrace"))
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_report_gives_the_findings_of_the_live_log(product, name):
     Sample(name).check_trace(
-        product, RECORDINGS / name, (RECORDINGS / name / "live.log").read_text()
+        product, RECORDINGS / name, (RECORDINGS / name / "live.log").read_text(), is_recorded=True
     )
 
 

@@ -1,7 +1,7 @@
 """The real tracer, over the simulated GPU."""
 
 import pytest
-from support.scenes import SCENES, Scene, check_random_program, fault
+from support.scenes import SCENES, Scene, check_graph_updates, check_random_program, fault
 
 pytestmark = pytest.mark.usefixtures("standin")
 
@@ -13,6 +13,11 @@ def test_scene(product, scene):
 
 def test_random_program(product, program_seed):
     check_random_program(product, program_seed, {"STANDIN": "jitter" * (program_seed % 4 < 2)})
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_graph_updates(product, seed):
+    check_graph_updates(product, seed)
 
 
 def test_a_kernel_that_launches_kernels_is_not_blamed_alone(product):

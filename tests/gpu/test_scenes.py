@@ -1,7 +1,14 @@
 """The programs that the simulated GPU runs, on a real one."""
 
 import pytest
-from support.scenes import SCENES, check_profiler, check_random_program, names, words_of
+from support.scenes import (
+    SCENES,
+    check_graph_updates,
+    check_profiler,
+    check_random_program,
+    names,
+    words_of,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -69,3 +76,8 @@ def test_a_node_that_the_runtime_is_refused(product, scenarios, change):
 def test_a_wait_for_another_process_is_named(product, scenarios):
     traced = product.traced(scenarios, "waits_for_another_process", hang_timeout_s=0.5)
     assert ["cudaStreamWaitEvent"] in map(names, traced.findings), traced.stderr
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_graph_updates(product, seed):
+    check_graph_updates(product, seed)

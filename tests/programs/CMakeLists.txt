@@ -2,10 +2,11 @@
 # between the simulated GPU and a real one.
 add_executable(scene scene.c kit.c fault_scenes.c graph_scenes.c hang_scenes.c healthy_scenes.c)
 add_executable(random_program random_program.c kit.c)
+add_executable(growth growth.c kit.c)
 add_executable(profiler profiler.c kit.c)
 add_executable(out_of_memory out_of_memory.c kit.c)
 set_target_properties(out_of_memory PROPERTIES ENABLE_EXPORTS ON)
-foreach(program scene random_program profiler out_of_memory)
+foreach(program scene random_program growth profiler out_of_memory)
   set_target_properties(${program} PROPERTIES SKIP_BUILD_RPATH ON)
   target_link_libraries(${program} PRIVATE standin_driver)
   # Relative paths keep recorded traces free of the checkout's place.

@@ -1,5 +1,7 @@
 #include "scene.h"
 
+#include <stdlib.h>
+
 static void replay(CUgraphExec executable)
 {
     TRY(cuGraphLaunch(executable, a));
@@ -127,4 +129,35 @@ SCENE(failed_update)
     TRY(cuGraphExecUpdate(executable, graph, &(CUgraphExecUpdateResultInfo){0}));
     printf("%zu nodes\n", count_nodes(graph));
     replay(executable);
+}
+
+/* The word is a seed. Nodes change between replays, often back to what they were, and the last
+ * replay faults. It prints the grids of the nodes that then run. */
+SCENE(many_updates)
+{
+    enum {
+        NODES = 12
+    };
+    unsigned seed = (unsigned)strtoul(word, NULL, 10), grids[NODES];
+    bool is_off[NODES] = {false};
+    CUgraphNode nodes[NODES];
+    CUgraph graph = new_graph();
+    for (int i = 0; i < NODES; i++) {
+        nodes[i] = add_kernel(graph, i ? nodes[i - 1] : NULL, false, 0);
+        grids[i] = launches_described;
+    }
+    CUgraphExec executable = instantiate(graph);
+    for (int left = 1 + rand_r(&seed) % 100; left--;) {
+        int index = rand_r(&seed) % NODES;
+        struct launch changed;
+        describe_launch(&changed, left == 0, 0)->gridDimX = grids[index] =
+            1 + (unsigned)rand_r(&seed) % 3;
+        is_off[index] = left && rand_r(&seed) % 4 == 0;
+        TRY(cuGraphExecKernelNodeSetParams(executable, nodes[index], &changed.node));
+        TRY(cuGraphNodeSetEnabled(executable, nodes[index], !is_off[index]));
+        replay(executable);
+    }
+    for (int i = 0; i < NODES; i++)
+        if (!is_off[i])
+            printf("%u ", grids[i]);
 }

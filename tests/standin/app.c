@@ -1,7 +1,8 @@
 /* app STEP...: a CUDA program that the tests write on its command line.
  *
  *   launch KERNEL[,GRID[,BLOCK[,STREAM]]]   repeat COUNT LAUNCH   deep COUNT   threads COUNT
- *   count-forever   sync   reset   check   label TEXT   findings   sleep MS   say TEXT   end HOW */
+ *   count-forever   sync   syncs COUNT   bad-frees COUNT   grids COUNT   reset   check
+ *   label TEXT   findings   sleep MS   say TEXT   end HOW */
 #include "launchtrace.h"
 #include "standin.h"
 
@@ -97,7 +98,6 @@ static void end(const char *how)
 
 int main(int count, char **step)
 {
-    (void)count;
     while (*++step) {
         if (IS("launch")) {
             launch_as_told(*++step, 1);
@@ -112,6 +112,15 @@ int main(int count, char **step)
             count_forever();
         } else if (IS("sync")) {
             printf("sync %d\n", synchronise()); /* the sync */
+        } else if (IS("syncs")) {
+            for (long left = number(*++step); left; left--)
+                synchronise();
+        } else if (IS("bad-frees")) {
+            for (long left = number(*++step); left; left--)
+                release(&count);
+        } else if (IS("grids")) {
+            for (long left = number(*++step); left; left--)
+                launch("big", (unsigned)left, 2048, 0);
         } else if (IS("reset")) {
             reset();
         } else if (IS("check")) {

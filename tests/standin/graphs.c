@@ -236,6 +236,18 @@ CUresult cuGraphDestroyNode(CUgraphNode hNode)
     DRIVER(cuGraphDestroyNode, destroy_node(hNode), hNode);
 }
 
+static CUresult destroy_graph(CUgraph graph)
+{
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        notify_node(CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING, graph->nodes.items[i], NULL);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphDestroy(CUgraph hGraph)
+{
+    DRIVER(cuGraphDestroy, destroy_graph(hGraph), hGraph);
+}
+
 CUresult cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes)
 {
     for (size_t i = 0; nodes && i < *numNodes && i < hGraph->nodes.count; i++)
@@ -289,7 +301,7 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
 
 CUresult cuGraphExecDestroy(CUgraphExec hGraphExec)
 {
-    DRIVER(cuGraphExecDestroy, CUDA_SUCCESS, hGraphExec);
+    DRIVER(cuGraphExecDestroy, destroy_graph(hGraphExec->graph), hGraphExec);
 }
 
 CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)

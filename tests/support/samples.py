@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from support.product import HEADLINE, ROOT, place
 
 SAMPLES = sorted(path.stem for path in (ROOT / "kernels").glob("*.cu"))
+KIND = re.compile(r"^launchtrace: (\w+\[[a-z-]+\])", re.MULTILINE)
+FACT = re.compile(r"^  \S.*?launch (#\d+)|^      \S.* (?:\S*/)?(\S+:\d+)$", re.MULTILINE)
 
 
 @dataclass
@@ -51,10 +53,14 @@ class Sample:
         lines = sum(process["printf"]["printed_lines"] or 0 for process in report["processes"])
         assert lines == int(self.setting("prints") or 0)
 
-    def check_trace(self, product, traces, live_log):
-        """The live log and a later report must both meet the sample's expectations."""
+    def check_trace(self, product, traces, live_log, is_recorded=False):
+        """A report must meet the sample's expectations, and agree with the live log. The words of a
+        recorded log may since have changed, so only its kinds, launches and lines count."""
         text = product.cli("report", traces).stdout
-        assert HEADLINE.findall(text) == HEADLINE.findall(live_log)
         report = product.report_json(traces)
         self.check(report, text)
-        self.check(report, live_log)
+        assert KIND.findall(text) == KIND.findall(live_log)
+        assert sorted(FACT.findall(text)) == sorted(FACT.findall(live_log))
+        if not is_recorded:
+            assert HEADLINE.findall(text) == HEADLINE.findall(live_log)
+            self.check(report, live_log)

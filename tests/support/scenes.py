@@ -193,3 +193,11 @@ def check_profiler(product, cupti, when, env=None):
     assert "enabled 1, launches 2" in traced.stdout
     assert (traced.process["launches"], traced.findings) == (4, [])
     return traced
+
+
+def check_graph_updates(product, seed):
+    """The suspects are the graph as it was at the fault, whatever its versions were stored as."""
+    traced = fault(f"many_updates {seed}", among="guilty").check(product)
+    grids = sorted(work["grid"][0] for work in traced.finding["launches"])
+    assert grids == sorted(map(int, traced.stdout.split()[:-1]))
+    fault(f"many_updates {seed}", only="guilty", options=ALL).check(product)

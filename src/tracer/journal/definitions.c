@@ -15,8 +15,18 @@ enum {
     MOST_COMMAND_WORDS = 1024
 };
 
+struct first_site {
+    uint32_t shape, id;
+};
+
 static struct lock lock = LOCK(RANK_DEFINITIONS);
-static struct id_table strings GUARDED_BY(lock), sites GUARDED_BY(lock);
+static struct definitions {
+    struct id_table strings;
+    uint32_t last_site;
+    struct id_table shapes;               /* sites without their stacks */
+    ARRAY(struct first_site) first_sites; /* by stack; most have only one */
+    struct id_table other_sites;
+} defined GUARDED_BY(lock);
 static _Atomic uint32_t label;
 static _Atomic bool has_process;
 
@@ -37,9 +47,9 @@ uint32_t record_string(const char *text)
     size_t length = strnlen(text, LONGEST_STRING);
     struct digest key = digest_of(text, length);
     lock_take(&lock);
-    uint32_t *known = id_table_insert(&strings, key);
+    uint32_t *known = id_table_insert(&defined.strings, key);
     if (!*known) {
-        *known = (uint32_t)strings.count;
+        *known = (uint32_t)defined.strings.count;
         for (; length > LONGEST_PIECE; length -= LONGEST_PIECE, text += LONGEST_PIECE)
             record_piece(EVENT_STRING_PIECE, 0, text, LONGEST_PIECE);
         record_piece(EVENT_STRING, *known, text, length);
@@ -49,6 +59,19 @@ uint32_t record_string(const char *text)
     return id;
 }
 
+NEEDS(lock) static uint32_t *place_of_id(const struct site *site, struct digest key)
+{
+    struct site bare = *site;
+    bare.stack = 0;
+    uint32_t *shape = id_table_insert(&defined.shapes, digest_of(&bare, sizeof bare));
+    *shape = *shape ? *shape : (uint32_t)defined.shapes.count;
+    while (defined.first_sites.count <= site->stack)
+        ARRAY_APPEND(&defined.first_sites, (struct first_site){0});
+    struct first_site *first = &defined.first_sites.items[site->stack];
+    first->shape = first->shape ? first->shape : *shape;
+    return first->shape == *shape ? &first->id : id_table_insert(&defined.other_sites, key);
+}
+
 uint32_t record_site(const struct site *site, struct id_table *cache)
 {
     struct digest key = digest_of(site, sizeof *site);
@@ -56,9 +79,9 @@ uint32_t record_site(const struct site *site, struct id_table *cache)
     if (*id)
         return *id;
     lock_take(&lock);
-    uint32_t *known = id_table_insert(&sites, key);
+    uint32_t *known = place_of_id(site, key);
     if (!*known) {
-        *known = (uint32_t)sites.count;
+        *known = ++defined.last_site;
         record(&(struct site_event){EVENT_HEAD(EVENT_SITE, site_event), *known, *site}.head);
     }
     *id = *known;
@@ -154,7 +177,7 @@ bool process_is_recorded(void)
 UNCHECKED void definitions_forget(void)
 {
     lock = (struct lock)LOCK(RANK_DEFINITIONS);
-    strings = sites = (struct id_table){0};
+    defined = (struct definitions){0};
     label = 0;
     has_process = false;
 }

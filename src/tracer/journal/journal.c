@@ -11,7 +11,7 @@
 
 enum {
     BATCHES_BEFORE_HELPING = 8,
-    MOST_BATCHES = 512, /* bounds the memory of events that the analyst has not seen */
+    MOST_BATCHES = 256, /* bounds the memory of events that the analyst has not seen */
     RESTATINGS_IN_THE_LIMIT = 16,
     CACHE_LINE = 64
 };

@@ -11,6 +11,7 @@
 enum {
     KEPT_LANE = 0,
     MOST_LANES = 65,
+    BUSY_CHUNK = 256 << 10,
     BATCH_BYTES = 128 << 10,
     CHUNKS_IN_THE_LIMIT = 64, /* at least */
     LANES_HOLD_ONE_IN = 12,   /* of those, and up to three times that with their spares */
@@ -92,7 +93,7 @@ void lanes_start(void)
 {
     uint64_t limit = tracer_options.trace_limit,
              chunk = limit / CHUNKS_IN_THE_LIMIT / SMALLEST_CHUNK * SMALLEST_CHUNK;
-    lanes.largest_chunk = chunk < LARGEST_CHUNK ? (uint32_t)chunk : LARGEST_CHUNK;
+    lanes.largest_chunk = chunk < BUSY_CHUNK ? (uint32_t)chunk : BUSY_CHUNK;
     uint64_t count = 1 + limit / lanes.largest_chunk / LANES_HOLD_ONE_IN;
     lanes.count = count < MOST_LANES ? count : MOST_LANES;
     for (size_t i = 0; i < lanes.count; i++)
@@ -129,7 +130,7 @@ NEEDS(lane->lock) static void change_chunk(struct lane *lane, bool is_kept)
         trace_file_give_back(&lane->full);
         trace_file_take(&lane->chunk, next_chunk_size(lane), is_kept);
     }
-    lane->wants_spare = next_chunk_size(lane) == LARGEST_CHUNK;
+    lane->wants_spare = next_chunk_size(lane) == BUSY_CHUNK;
 }
 
 NEEDS(lane->lock)
@@ -189,7 +190,7 @@ void lanes_tend(void)
             trace_file_give_back(&full);
         if (!needs_spare)
             continue;
-        trace_file_take(&spare, LARGEST_CHUNK, i == KEPT_LANE);
+        trace_file_take(&spare, BUSY_CHUNK, i == KEPT_LANE);
         lock_take(&lane->lock);
         lane->spare = spare;
         lock_release(&lane->lock);

@@ -87,7 +87,7 @@ NEEDS(stream->lock) static void note_marker(struct stream *stream, uint64_t valu
 {
     stream->is_marking = false;
     if (result == CUDA_SUCCESS) {
-        stream->marker_queued = value;
+        atomic_store_explicit(&stream->marker_queued, value, memory_order_release);
         stream->unmarked = 0;
         if (stream_is_blocking(stream) && !stream->context->blocking_stream_marked)
             stream->context->blocking_stream_marked = true;

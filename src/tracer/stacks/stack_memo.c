@@ -127,16 +127,18 @@ void stack_memo_learn(struct stack_memo *memo, const void *anchor, const uint64_
     if (++memo->misses < MISSES_BEFORE_LEARNING || memo->nodes.count > MOST_NODES ||
         depth >= MOST_NATIVE_FRAMES)
         return;
+    size_t size = depth * sizeof *addresses;
+    struct digest digest = digest_of(addresses, size);
+    if (!(*id_cache_insert(&memo->sightings, digest))++)
+        return;
     struct checks checks;
     checks.count = 0;
     if (!find_checks(&checks, anchor, addresses, depth) || !insert(memo, &checks)) {
         memo->misses = 0; /* so that a stack which cannot be learnt is seldom tried */
         return;
     }
-    size_t size = depth * sizeof *addresses;
     ARRAY_APPEND(&memo->stacks,
-                 (struct known_stack){depth, memcpy(alloc_zeroed(size), addresses, size),
-                                      digest_of(addresses, size)});
+                 (struct known_stack){depth, memcpy(alloc_zeroed(size), addresses, size), digest});
     ARRAY_LAST(&memo->nodes)->stack = (uint32_t)memo->stacks.count;
 }
 
@@ -147,4 +149,5 @@ void stack_memo_clear(struct stack_memo *memo)
     ARRAY_FREE(&memo->stacks);
     ARRAY_FREE(&memo->nodes);
     map_clear(&memo->branches);
+    id_table_clear(&memo->sightings);
 }

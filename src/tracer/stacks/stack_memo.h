@@ -35,6 +35,7 @@ struct stack_memo {
     ARRAY(struct memo_node) nodes;
     struct map branches; /* a node and another value -> the node for that value */
     ARRAY(struct known_stack) stacks;
+    struct id_table sightings; /* a stack is worth learning once it has come again */
     unsigned misses;
 };
 
