@@ -124,8 +124,11 @@ static void close_chunk(struct chunk_reader *reader, struct open_chunk *chunk)
     if (chunk->cursor.next < chunk->cursor.end)
         note_problem(reader, input_is_damaged,
                      chunk->offset + (uint64_t)(chunk->cursor.next - chunk->bytes));
-    free(chunk->bytes);
-    *chunk = reader->open.items[--reader->open.count];
+    char *bytes = chunk->bytes;
+    *chunk = *ARRAY_LAST(&reader->open);
+    ARRAY_LAST(&reader->open)->bytes = NULL;
+    reader->open.count--;
+    free(bytes);
 }
 
 static struct open_chunk *earliest_open(struct chunk_reader *reader)

@@ -31,8 +31,7 @@ static const struct preload_state *preload; /* null under injection alone */
 static struct text option_problems;
 static enum cuda_progress progress;
 
-NEEDS(subscription_lock)
-static void read_options(void)
+static void read_options(void) NEEDS(subscription_lock)
 {
     static bool were_read;
     if (were_read)
@@ -55,8 +54,7 @@ static void read_options(void)
     }
 }
 
-NEEDS(setup_lock)
-static void start_recording(uint32_t flags)
+static void start_recording(uint32_t flags) NEEDS(setup_lock)
 {
     if (tracer_options.markers == MARKERS_OFF || tracer_options.markers == MARKERS_SPARSE)
         flags |= PROCESS_FEW_MARKERS;

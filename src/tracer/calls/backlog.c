@@ -21,7 +21,7 @@ uint32_t backlog_weight(uint32_t nodes)
     return nodes > NODES_FOR_ANY_WORK ? nodes : NODES_FOR_ANY_WORK;
 }
 
-NEEDS(stream->lock) static bool is_worth_waiting(struct stream *stream)
+static bool is_worth_waiting(struct stream *stream) NEEDS(stream->lock)
 {
     if (stream->backlog <= MOST_NODES || !stream->slot.host || stream->refuses_markers)
         return false;

@@ -18,8 +18,8 @@ static bool is_in_scope(const struct wait *wait, const struct stream *stream)
 }
 
 /* Each launch counts towards the first sync that waits for it. */
-NEEDS(stream->lock)
 static void count_launches(struct wait *wait, struct stream *stream, uint64_t through)
+    NEEDS(stream->lock)
 {
     through = through < stream->launches ? through : stream->launches;
     if (through > stream->launches_counted) {
@@ -29,15 +29,15 @@ static void count_launches(struct wait *wait, struct stream *stream, uint64_t th
 }
 
 /* Only the markers can show that an uncertain wait has covered them. */
-NEEDS(stream->lock)
 static void count_if_covered(struct wait *wait, struct stream *stream, uint64_t through)
+    NEEDS(stream->lock)
 {
     if (wait->is_certain ||
         (stream->last_launch <= stream->finished && stream->last_launch <= wait->through))
         count_launches(wait, stream, through);
 }
 
-NEEDS(stream->lock) static bool count_in_scope(struct stream *stream, void *wait)
+static bool count_in_scope(struct stream *stream, void *wait) NEEDS(stream->lock)
 {
     if (is_in_scope(wait, stream))
         count_if_covered(wait, stream, UINT64_MAX);
@@ -87,7 +87,7 @@ void wait_begin_perhaps(struct thread *thread, const struct cuda_call *call)
     begin(thread, (struct wait){WAIT_CONTEXT, false, context_find(call->context)});
 }
 
-NEEDS(stream->lock) static bool advance_in_scope(struct stream *stream, void *data)
+static bool advance_in_scope(struct stream *stream, void *data) NEEDS(stream->lock)
 {
     const struct wait *wait = data;
     return stream->context == wait->context &&

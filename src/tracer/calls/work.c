@@ -119,9 +119,8 @@ static void before_submitting(struct thread *thread, const struct cuda_call *cal
 
 /* A marker between two programmatic dependent launches would undo their overlap. Where the next
  * launch may be one, the marker is left for the next call to queue. */
-NEEDS(stream->lock)
 static bool next_may_overlap(struct stream *stream, const struct details *details,
-                             uint32_t kernel_flags)
+                             uint32_t kernel_flags) NEEDS(stream->lock)
 {
     if (details->flags & SITE_OVERLAPS)
         stream->expects_overlap = OVERLAP_MEMORY;

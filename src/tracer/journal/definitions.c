@@ -59,7 +59,7 @@ uint32_t record_string(const char *text)
     return id;
 }
 
-NEEDS(lock) static uint32_t *place_of_id(const struct site *site, struct digest key)
+static uint32_t *place_of_id(const struct site *site, struct digest key) NEEDS(lock)
 {
     struct site bare = *site;
     bare.stack = 0;

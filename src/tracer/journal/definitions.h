@@ -16,7 +16,7 @@ uint32_t record_site(const struct site *site, struct id_table *cache);
 void record_text(enum event_type type, const char *text);
 
 /* Null ends the label. */
-void record_label(const char *label);
+void record_label(const char *text);
 uint32_t current_label(void);
 
 /* `help` may be null. */

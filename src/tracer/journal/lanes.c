@@ -107,14 +107,14 @@ static size_t lanes_in_use(void)
 }
 
 /* Small at first, since most processes write little. */
-NEEDS(lane->lock) static uint32_t next_chunk_size(struct lane *lane)
+static uint32_t next_chunk_size(struct lane *lane) NEEDS(lane->lock)
 {
     uint64_t size = SMALLEST_CHUNK + lane->filled_bytes / 4 / SMALLEST_CHUNK * SMALLEST_CHUNK;
     return size < lanes.largest_chunk ? (uint32_t)size : lanes.largest_chunk;
 }
 
 /* A busy lane finds its next chunk ready, and leaves the full one to the tracer's thread. */
-NEEDS(lane->lock) static void change_chunk(struct lane *lane, bool is_kept)
+static void change_chunk(struct lane *lane, bool is_kept) NEEDS(lane->lock)
 {
     struct horizon totals = lanes_totals();
     lane->chunk.end.launches = totals.launches;
@@ -133,9 +133,8 @@ NEEDS(lane->lock) static void change_chunk(struct lane *lane, bool is_kept)
     lane->wants_spare = next_chunk_size(lane) == BUSY_CHUNK;
 }
 
-NEEDS(lane->lock)
 static unsigned write_to_file(struct lane *lane, uint64_t ticket, const struct event *event,
-                              bool is_kept)
+                              bool is_kept) NEEDS(lane->lock)
 {
     if (!trace_file_is_open() || chunk_append(&lane->chunk, ticket, event))
         return 0;

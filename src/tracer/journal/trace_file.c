@@ -36,7 +36,7 @@ void trace_file_abandon(void)
     header = NULL;
 }
 
-NEEDS(lock) static void stop(int error)
+static void stop(int error) NEEDS(lock)
 {
     trace_file_abandon();
     const char *cause = error == ENOENT || error == ESTALE ? "it was removed or replaced"

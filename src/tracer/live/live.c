@@ -46,7 +46,7 @@ static void write_and_free(struct text *text)
 }
 
 /* So that the finding reads the same on another machine, or after a rebuild. */
-NEEDS(lock) static void record_frames(uint32_t id)
+static void record_frames(uint32_t id) NEEDS(lock)
 {
     struct stack stack;
     catalog_read_stack(live.view.catalog, id, &stack);
@@ -68,7 +68,7 @@ NEEDS(lock) static void record_frames(uint32_t id)
     }
 }
 
-NEEDS(lock) static void record_frames_of(const struct finding *finding)
+static void record_frames_of(const struct finding *finding) NEEDS(lock)
 {
     FOR_EACH (suspect, &finding->launches)
         record_frames(catalog_site(live.view.catalog, suspect->work.site)->stack);
@@ -77,7 +77,7 @@ NEEDS(lock) static void record_frames_of(const struct finding *finding)
         record_frames(note->stack);
 }
 
-NEEDS(lock) static void show(const struct finding *finding, uint32_t index)
+static void show(const struct finding *finding, uint32_t index) NEEDS(lock)
 {
     struct text text = {0};
     finding_headline(&text, &live.view, finding);
@@ -105,13 +105,13 @@ static void kill_process(void)
     kill(getpid(), SIGKILL);
 }
 
-NEEDS(lock) static size_t first_of_its_mistake(const struct finding *finding, size_t index)
+static size_t first_of_its_mistake(const struct finding *finding, size_t index) NEEDS(lock)
 {
     const size_t *first = MAP_FIND(&live.mistakes, finding->mistake);
     return first ? *first : (*MAP_INSERT(&live.mistakes, finding->mistake, size_t) = index);
 }
 
-NEEDS(lock) static void on_finding(struct analyst *analyst, size_t index)
+static void on_finding(struct analyst *analyst, size_t index) NEEDS(lock)
 {
     const struct finding *finding = analyst->diagnosis->findings.items[index];
     record_frames_of(finding);
@@ -134,7 +134,7 @@ static void on_line(struct analyst *analyst, const char *line)
     log_output_add_routine(line);
 }
 
-NEEDS(lock) static void open_log(void)
+static void open_log(void) NEEDS(lock)
 {
     struct text problems = {0};
     live.is_open = true;
@@ -153,7 +153,7 @@ static bool is_own_frame(const struct event *event)
            ((const struct frame_event *)event)->address >> ADDRESS_MODULE_SHIFT != PYTHON_MODULE;
 }
 
-NEEDS(lock) static void consume(const struct event *event)
+static void consume(const struct event *event) NEEDS(lock)
 {
     if (!is_own_frame(event))
         analyst_feed(&live.analyst, event);
@@ -165,7 +165,7 @@ NEEDS(lock) static void consume(const struct event *event)
     }
 }
 
-NEEDS(lock) static void tell_of_lost_trace(void)
+static void tell_of_lost_trace(void) NEEDS(lock)
 {
     char *problem = trace_file_take_problem();
     if (!problem)
@@ -177,7 +177,7 @@ NEEDS(lock) static void tell_of_lost_trace(void)
     analyst_tell_new_findings(&live.analyst);
 }
 
-NEEDS(lock) static void catch_up(void)
+static void catch_up(void) NEEDS(lock)
 {
     if (has_finished)
         return;
@@ -208,9 +208,8 @@ void live_serve_thread(void)
 }
 
 /* Repeats and notes that came after a finding was shown. */
-NEEDS(lock)
 static void add_afterthoughts(struct text *out, const struct finding *finding,
-                              const struct shown_finding *shown)
+                              const struct shown_finding *shown) NEEDS(lock)
 {
     if (shown->count == 1 && finding->notes.count == shown->notes)
         return;
@@ -225,7 +224,7 @@ static void add_afterthoughts(struct text *out, const struct finding *finding,
     finding_notes(out, &live.view, finding, shown->notes);
 }
 
-NEEDS(lock) static void print_summary(void)
+static void print_summary(void) NEEDS(lock)
 {
     const struct diagnosis *diagnosis = &live.diagnosis;
     struct shown_finding *shown = live.shown.items;

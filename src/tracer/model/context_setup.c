@@ -44,7 +44,7 @@ void context_read_limits(struct context *context)
     printf_buffer_read_size(context);
 }
 
-NEEDS(setup_lock) static struct context *set_up(CUcontext handle)
+static struct context *set_up(CUcontext handle) NEEDS(setup_lock)
 {
     struct context_use use;
     if (!context_enter_for_call(&use, handle))

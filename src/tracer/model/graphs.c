@@ -223,9 +223,8 @@ static bool nodes_differ(const struct graph_node_event *a, const struct graph_no
 
 /* A version without a base follows enough changes, so a reader never goes far back. `twin` is a
  * graph with the very same nodes, or 0. */
-NEEDS(lock)
 static uint32_t record_version(struct executable *executable, const struct graph_node_event *nodes,
-                               uint32_t twin)
+                               uint32_t twin) NEEDS(lock)
 {
     size_t count = executable->nodes.list.count;
     bool builds_on_last = executable->recorded.count == count && executable->changes < count;
@@ -250,7 +249,7 @@ static uint32_t record_version(struct executable *executable, const struct graph
 
 /* Some programs update a graph before every replay, or make it anew, mostly to shapes that it has
  * had before. */
-NEEDS(lock) static uint32_t version_of(struct executable *executable)
+static uint32_t version_of(struct executable *executable) NEEDS(lock)
 {
     size_t count = executable->nodes.list.count;
     struct graph_node_event *nodes = current_nodes(executable);
@@ -266,7 +265,7 @@ NEEDS(lock) static uint32_t version_of(struct executable *executable)
     return executable->definition.id = *id;
 }
 
-NEEDS(lock) static uint32_t marked_graph_of(const struct executable *executable)
+static uint32_t marked_graph_of(const struct executable *executable) NEEDS(lock)
 {
     struct marked_graph marked = {executable->marking};
     for (size_t i = 0; i < executable->nodes.list.count; i++)
@@ -285,7 +284,7 @@ NEEDS(lock) static uint32_t marked_graph_of(const struct executable *executable)
     return *id = (uint32_t)graphs.marked.count;
 }
 
-NEEDS(lock) static void describe_replays(struct executable *executable)
+static void describe_replays(struct executable *executable) NEEDS(lock)
 {
     struct graph_replay replay = {.graph = version_of(executable),
                                   .number = executable->replay.number,

@@ -36,7 +36,7 @@ void kernels_module_loaded(const char *cubin, size_t size)
     cubin_read_flags(cubin, size, note_flags);
 }
 
-NEEDS(lock) static struct kernel_event define(const char *name)
+static struct kernel_event define(const char *name) NEEDS(lock)
 {
     const uint32_t *flags = map_find(&kernels.flags_by_name, name, strlen(name));
     struct kernel_event event = {EVENT_HEAD(EVENT_KERNEL, kernel_event),

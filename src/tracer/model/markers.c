@@ -45,7 +45,7 @@ void markers_unmap(struct marker_memory *memory)
     ARRAY_FREE(&old.spare);
 }
 
-NEEDS(lock) static struct marker_slot take(struct marker_memory *memory, size_t count)
+static struct marker_slot take(struct marker_memory *memory, size_t count) NEEDS(lock)
 {
     if (count == 1 && memory->spare.count)
         return memory->spare.items[--memory->spare.count];

@@ -20,7 +20,7 @@ static struct {
 } history GUARDED_BY(lock);
 static _Atomic bool history_has_gaps; /* so an address that looks freed may be in use again */
 
-NEEDS(lock) static void retire(struct allocation *allocation, uint32_t stack)
+static void retire(struct allocation *allocation, uint32_t stack) NEEDS(lock)
 {
     allocation->freed_stack = stack;
     allocation->freed_after = journal_last_sequence();
@@ -109,8 +109,8 @@ static bool driver_knows(uint64_t address)
     return type != 0;
 }
 
-NEEDS(lock)
 static const struct allocation *search(uint64_t address, uint64_t sequence, bool *is_live_now)
+    NEEDS(lock)
 {
     const struct allocation *found = NULL;
     MAP_FOR_EACH (struct allocation, allocation, &history.live) {

@@ -56,7 +56,7 @@ static bool is_taken(uintptr_t counters)
 }
 
 /* The counters exist once a kernel that can print has been launched. */
-NEEDS(lock) static void seek(struct context *context)
+static void seek(struct context *context) NEEDS(lock)
 {
     struct printf_watch *watch = &context->printf;
     context->printf.was_sought = true;
@@ -88,7 +88,7 @@ void printf_forget_finished_printers(void)
 }
 
 /* Context null means all. */
-NEEDS(lock) static struct work_list printers_in(const struct context *context)
+static struct work_list printers_in(const struct context *context) NEEDS(lock)
 {
     struct work_list list = {0};
     MAP_FOR_EACH (struct printer, printer, &usage.printers)
@@ -110,7 +110,7 @@ static struct ring_reading read_context(const struct context *context)
 }
 
 /* For output that beat its launch's exit callback, or came from a kernel not known to print. */
-NEEDS(lock) static void seek_for_unexplained_output(void)
+static void seek_for_unexplained_output(void) NEEDS(lock)
 {
     struct context *only = NULL;
     size_t candidates = 0;
@@ -150,8 +150,8 @@ static bool every_buffer_is_readable(void)
     return readable > 1;
 }
 
-NEEDS(lock)
 static void record_overflow(const struct context *context, struct printf_drain_event *drain)
+    NEEDS(lock)
 {
     struct work_list printers = printers_in(context);
     struct cause cause = {{printers.work.count ? printers.work.items[0].work.site : 0}};
@@ -162,7 +162,7 @@ static void record_overflow(const struct context *context, struct printf_drain_e
 }
 
 /* Returns whether the context had output, and its counters could be read. */
-NEEDS(lock) static bool record_drain(struct context *context, bool is_ambiguous)
+static bool record_drain(struct context *context, bool is_ambiguous) NEEDS(lock)
 {
     struct printf_watch *watch = &context->printf;
     int64_t after = may_have_output(watch) ? read_context(context).high : UNKNOWN;

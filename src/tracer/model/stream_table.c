@@ -95,7 +95,7 @@ static struct known_handle describe_handle(CUstream handle, const struct cuda_ca
     return (struct known_handle){around, around == own ? NULL : own, STREAM_NON_BLOCKING};
 }
 
-NEEDS(lock) static struct stream *unused_stream(void)
+static struct stream *unused_stream(void) NEEDS(lock)
 {
     if (table.spare.count)
         return table.spare.items[--table.spare.count];
@@ -104,9 +104,8 @@ NEEDS(lock) static struct stream *unused_stream(void)
     return stream;
 }
 
-NEEDS(lock)
 static struct stream *define(CUstream handle, struct known_handle described,
-                             struct context *context)
+                             struct context *context) NEEDS(lock)
 {
     struct stream *stream = unused_stream();
     lock_take(&stream->lock);
@@ -165,7 +164,7 @@ void stream_enlist(struct stream *stream)
     lock_release(&lock);
 }
 
-NEEDS(lock) static void take_off(enum stream_list list, struct stream *stream)
+static void take_off(enum stream_list list, struct stream *stream) NEEDS(lock)
 {
     size_t place = stream->places[list];
     if (!place)
@@ -185,7 +184,7 @@ static bool belongs_on(enum stream_list list, const struct stream *stream)
                : stream_has_unfinished_work(stream) || stream->marker_seen < stream->marker_queued;
 }
 
-NEEDS(lock) NEEDS(stream->lock) static void release(struct stream *stream)
+static void release(struct stream *stream) NEEDS(lock) NEEDS(stream->lock)
 {
     struct context *context = stream->context;
     if (queue_length(&stream->queue))
@@ -207,9 +206,8 @@ NEEDS(lock) NEEDS(stream->lock) static void release(struct stream *stream)
 }
 
 /* Returns whether the stream had news, or has left the list. */
-NEEDS(lock)
 static bool visit_one(enum stream_list list, struct stream *stream, stream_visitor *visit,
-                      void *data)
+                      void *data) NEEDS(lock)
 {
     bool is_long = table.lists[list].count > SHORT_LIST;
     if (!is_long && !stream->is_gone && !belongs_on(list, stream))
@@ -225,9 +223,8 @@ static bool visit_one(enum stream_list list, struct stream *stream, stream_visit
 }
 
 /* Returns the index to go on from. */
-NEEDS(lock)
 static size_t visit_from(size_t index, size_t most_without_news, enum stream_list list,
-                         stream_visitor *visit, void *data)
+                         stream_visitor *visit, void *data) NEEDS(lock)
 {
     for (size_t left = table.lists[list].count; left && most_without_news; left--) {
         index = index < table.lists[list].count ? index : 0;
@@ -245,7 +242,7 @@ void streams_visit(enum stream_list list, stream_visitor *visit, void *data)
     lock_release(&lock);
 }
 
-NEEDS(stream->lock) static bool advance(struct stream *stream, void *unused)
+static bool advance(struct stream *stream, void *unused) NEEDS(stream->lock)
 {
     (void)unused;
     return stream_advance(stream, 0);
@@ -283,7 +280,7 @@ struct listing {
     struct work_list list;
 };
 
-NEEDS(stream->lock) static bool add_to_listing(struct stream *stream, void *data)
+static bool add_to_listing(struct stream *stream, void *data) NEEDS(stream->lock)
 {
     struct listing *listing = data;
     if (!listing->context || stream->context == listing->context)
@@ -327,7 +324,7 @@ void stream_note_implicit_order(struct stream *stream)
 }
 
 /* Returns false, and does nothing, if it is to wait for a query that is under way. */
-NEEDS(lock) static bool forget_handle(struct known_handle *known, bool waits_for_queries)
+static bool forget_handle(struct known_handle *known, bool waits_for_queries) NEEDS(lock)
 {
     struct stream *stream = known->stream;
     if (stream && waits_for_queries && stream->queries)
@@ -387,8 +384,8 @@ void streams_context_destroyed(CUcontext handle)
     lock_release(&lock);
 }
 
-NEEDS(lock)
-NEEDS(stream->lock) static bool release_with_context(struct stream *stream, void *context)
+static bool release_with_context(struct stream *stream, void *context) NEEDS(lock)
+    NEEDS(stream->lock)
 {
     if (stream->context != context)
         return false;

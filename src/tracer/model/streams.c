@@ -69,7 +69,8 @@ uint64_t stream_read_marker(struct stream *stream)
            !atomic_compare_exchange_weak(&context->newest_marker_seen, &newest, seen))
         continue;
     context->advances++;
-    return stream->marker_seen = seen;
+    stream->marker_seen = seen;
+    return seen;
 }
 
 /* One thread at a time queues a stream's markers, so their values only ever rise. */
@@ -83,7 +84,7 @@ uint64_t stream_claim_marker(struct stream *stream)
     return stream->marker_newest = stream->marker_wanted;
 }
 
-NEEDS(stream->lock) static void note_marker(struct stream *stream, uint64_t value, CUresult result)
+static void note_marker(struct stream *stream, uint64_t value, CUresult result) NEEDS(stream->lock)
 {
     stream->is_marking = false;
     if (result == CUDA_SUCCESS) {
@@ -157,7 +158,7 @@ static bool is_met(const struct dependency *dependency)
 }
 
 /* Forgetting a dependency can only add suspects. */
-NEEDS(stream->lock) static void make_room_for_dependency(struct stream *stream)
+static void make_room_for_dependency(struct stream *stream) NEEDS(stream->lock)
 {
     size_t count = stream->dependencies.count, kept = 0;
     for (size_t i = count >= MOST_DEPENDENCIES ? count / 2 : 0; i < count; i++)

@@ -116,7 +116,7 @@ static struct module *module_at(const struct module_list *list, uintptr_t addres
 }
 
 /* Leaves the old list in the place of the current one. */
-NEEDS(modules_lock) static void adopt(struct module_list *current)
+static void adopt(struct module_list *current) NEEDS(modules_lock)
 {
     FOR_EACH (old, &modules) {
         struct module *same = old->id ? module_at(current, old->start) : NULL;
@@ -156,7 +156,7 @@ static char *path_of(const char *name)
     return path ? path : alloc_string(name);
 }
 
-NEEDS(modules_lock) static void record_module(struct module *module)
+static void record_module(struct module *module) NEEDS(modules_lock)
 {
     char *path = path_of(module->name);
     struct module_event event = {EVENT_HEAD(EVENT_MODULE, module_event)};

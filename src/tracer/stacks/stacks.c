@@ -110,7 +110,7 @@ void stack_capture(struct raw_stack *stack, struct stack_cache *cache, const cha
 }
 
 /* Python's names are copied when first seen, since its code objects do not last. */
-NEEDS(modules_lock) static uint64_t python_address(struct python_frame frame, bool is_live)
+static uint64_t python_address(struct python_frame frame, bool is_live) NEEDS(modules_lock)
 {
     uint64_t entry = frame.is_entry ? ADDRESS_PYTHON_ENTRY : 0;
     frame.is_entry = false;
@@ -132,8 +132,8 @@ NEEDS(modules_lock) static uint64_t python_address(struct python_frame frame, bo
     return *address | entry;
 }
 
-NEEDS(modules_lock)
 static void make_portable(struct recent_stack *portable, const struct raw_stack *stack)
+    NEEDS(modules_lock)
 {
     const uint64_t *native = stack->known ? stack->known->addresses : stack->native;
     portable->depth = 0;
@@ -163,7 +163,7 @@ static void try_base(struct stack_event *event, struct recent_stack *stack,
     stack->chain = base->chain + 1;
 }
 
-NEEDS(modules_lock) static uint32_t define(const struct raw_stack *raw)
+static uint32_t define(const struct raw_stack *raw) NEEDS(modules_lock)
 {
     struct recent_stack *stack = &stacks.recent[++stacks.count % RECENT_STACKS];
     stack->id = stacks.count;

@@ -58,7 +58,7 @@ static void wait_for_evidence(int error)
         usleep(STEP_US);
 }
 
-NEEDS(stream->lock) static bool gather(struct stream *stream, void *data)
+static bool gather(struct stream *stream, void *data) NEEDS(stream->lock)
 {
     struct gathering *gathering = data;
     size_t next = gathering->suspects.work.count, last = next + MOST_SUSPECTS_WITH_ARGUMENTS;
@@ -145,7 +145,7 @@ static void mark_the_dead(struct context *first)
     contexts_note_fault();
 }
 
-NEEDS(fault_lock) static void record_fault(struct context *context, struct fault_event *fault)
+static void record_fault(struct context *context, struct fault_event *fault) NEEDS(fault_lock)
 {
     set_has_evidence(true);
     if (calls_under_way())

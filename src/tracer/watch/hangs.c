@@ -12,7 +12,7 @@ struct business {
 };
 
 /* Work without a marker behind it may have finished long ago, unless a thread still waits. */
-NEEDS(stream->lock) static bool note_business(struct stream *stream, void *data)
+static bool note_business(struct stream *stream, void *data) NEEDS(stream->lock)
 {
     struct business *business = data;
     bool awaits_marker = stream->marker_seen < stream->marker_queued;

@@ -36,7 +36,7 @@ static bool is_covered(const struct polling *polling, const struct stream *strea
 }
 
 /* Work without a marker behind it needs a query, which would break a capture. */
-NEEDS(stream->lock) static bool look_at_uncovered(struct stream *stream, void *data)
+static bool look_at_uncovered(struct stream *stream, void *data) NEEDS(stream->lock)
 {
     struct polling *polling = data;
     if (stream->context->handle != polling->handle || stream->context->destroyed ||
@@ -110,7 +110,7 @@ static CUresult poll_context(struct polling *polling)
     return result;
 }
 
-NEEDS(stream->lock) static bool advance_covered(struct stream *stream, void *data)
+static bool advance_covered(struct stream *stream, void *data) NEEDS(stream->lock)
 {
     const struct polling *polling = data;
     return stream->context->handle == polling->handle && !stream->context->destroyed &&

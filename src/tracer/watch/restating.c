@@ -9,7 +9,7 @@
 /* Work that is newer than the last round can wait for the next. */
 static _Atomic uint64_t sequence_at_last_round;
 
-NEEDS(stream->lock) static bool restate_if_old(struct stream *stream, void *through)
+static bool restate_if_old(struct stream *stream, void *through) NEEDS(stream->lock)
 {
     const struct queue *queue = &stream->queue;
     stream_advance(stream, 0);
