@@ -39,8 +39,7 @@ static void add_work(struct queues *queues, const struct catalog *catalog,
         queues->last_sequence = work->sequence;
     struct stream_queue *stream = queue_for(queues, work->stream);
     queue_add(is_restated ? &stream->restated : &stream->queue,
-              &(struct queued_work){*work, label, work_can_fault(site->kind)},
-              is_restated ? SIZE_MAX : MOST_QUEUED);
+              &(struct queued_work){*work, label, (uint8_t)site->kind});
 }
 
 /* The size limit may have dropped the start of the list. */

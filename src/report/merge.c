@@ -60,6 +60,12 @@ struct folding {
     struct map by_identity, by_identity_and_label, by_mistake;
 };
 
+static bool has_same_label(const struct entry *a, const struct entry *b)
+{
+    return strcmp(catalog_string(a->process->view.catalog, a->finding->label),
+                  catalog_string(b->process->view.catalog, b->finding->label)) == 0;
+}
+
 static void fold_labels(struct folding *folding, struct entry *entries, size_t index,
                         const struct text *identity)
 {
@@ -71,6 +77,8 @@ static void fold_labels(struct folding *folding, struct entry *entries, size_t i
     size_t first = entry->finding->mistake && *same_mistake ? *same_mistake : *same_identity;
     if (first && entries[first - 1].process == entry->process &&
         entries[first - 1].finding->mistake != entry->finding->mistake)
+        first = 0;
+    if (first && has_same_label(&entries[first - 1], entry))
         first = 0;
     entry->first_label = first ? first - 1 : index;
     *same_identity = *same_mistake = entry->first_label + 1;

@@ -732,7 +732,8 @@ struct unfinished_event {
 };
 EVENT_SIZE_IS(unfinished_event, 72);
 
-/* The stream's last `count` unfinished events are all the work that it has not finished. */
+/* The stream's last `count` unfinished events are the work that it has not finished, but for any
+ * that is left out up to `folded_through`. */
 struct queue_event {
     struct event head;
     uint32_t stream;

@@ -35,9 +35,10 @@ static void fold(struct queue *queue)
     map_clear(&seen);
 }
 
-void queue_add(struct queue *queue, const struct queued_work *work, size_t most)
+void queue_add(struct queue *queue, const struct queued_work *work)
 {
-    if (queue_length(queue) >= most && queue_length(queue) > queue->left_by_folding * 3 / 2) {
+    if (queue_length(queue) >= MOST_QUEUED &&
+        queue_length(queue) > queue->left_by_folding * 3 / 2) {
         drop_finished(queue);
         fold(queue);
     }
@@ -72,11 +73,28 @@ void queue_list(struct work_list *list, const struct queue *queue, uint64_t last
         const struct queued_work *queued = &queue->work.items[i];
         bool could_start =
             queued->work.behind <= queue->marker && queued->work.sequence <= last_free;
-        bool is_harmless = choice == WORK_POSSIBLY_FAULTING && !queued->can_fault;
+        bool is_harmless = choice == WORK_POSSIBLY_FAULTING && !work_can_fault(queued->kind);
         if ((could_start && !is_harmless) || choice == WORK_UNFINISHED)
             ARRAY_APPEND(&list->work, *queued);
     }
     list->folded |= queue->folded_through > queue->finished;
+}
+
+void work_list_fold(struct work_list *list, size_t most)
+{
+    struct map later = {0}; /* site -> how many are still to come */
+    FOR_EACH (queued, &list->work)
+        ++*MAP_INSERT(&later, queued->work.site, size_t);
+    size_t kept = 0, excess = list->work.count > most ? list->work.count - most : 0;
+    FOR_EACH (queued, &list->work) {
+        bool is_dropped = --*MAP_INSERT(&later, queued->work.site, size_t) && excess;
+        excess -= is_dropped;
+        list->folded |= is_dropped;
+        if (!is_dropped)
+            list->work.items[kept++] = *queued;
+    }
+    list->work.count = kept;
+    map_clear(&later);
 }
 
 static int by_sequence(const void *left, const void *right)

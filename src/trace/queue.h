@@ -13,13 +13,19 @@ enum {
 struct queued_work {
     struct work_event work;
     uint32_t label;
-    bool can_fault;
+    uint8_t kind; /* enum work_kind */
 
     /* Only the collector fills these in. */
     bool may_wait_outside; /* for another context */
     uint32_t weight;       /* its share of the driver's queue */
     uint32_t marked_graph; /* how to read the markers inside it; 0 for none */
 };
+
+/* Whether a process that ends before it has finished is not known to be clean. */
+static inline bool work_counts_as_launch(const struct queued_work *queued)
+{
+    return queued->work.number || queued->kind == WORK_UNKNOWN;
+}
 
 /* A zeroed queue is empty. */
 struct queue {
@@ -35,8 +41,7 @@ static inline size_t queue_length(const struct queue *queue)
     return queue->work.count - queue->first;
 }
 
-/* It folds a queue that has reached the length `most`. */
-void queue_add(struct queue *queue, const struct queued_work *work, size_t most);
+void queue_add(struct queue *queue, const struct queued_work *work);
 void queue_advance(struct queue *queue, uint64_t marker, uint64_t finished);
 
 /* Frees its work, and keeps its progress. */
@@ -56,6 +61,9 @@ enum work_choice {
 /* Work above the sequence number `last_free` waits for another stream. */
 void queue_list(struct work_list *list, const struct queue *queue, uint64_t last_free,
                 enum work_choice choice);
+
+/* Drops older repeats of a site until at most `most` are left, or there are no more. */
+void work_list_fold(struct work_list *list, size_t most);
 
 /* By sequence. */
 void work_list_sort(struct work_list *list);

@@ -50,10 +50,6 @@ static void *map_part(int file, uint64_t offset, size_t size)
     if (memory == MAP_FAILED)
         return NULL;
     madvise(memory, lead + size, MADV_DONTFORK);
-#ifdef MADV_POPULATE_WRITE
-    /* One call is much cheaper than a page fault for every 64 launches. */
-    madvise(memory, lead + size, MADV_POPULATE_WRITE);
-#endif
     return memory + lead;
 }
 
@@ -150,6 +146,15 @@ int trace_writer_take(struct trace_writer *writer, struct chunk *chunk, uint32_t
                                                         : reuse(writer, chunk, file);
     close(file);
     return error;
+}
+
+void chunk_prefault(const struct chunk *chunk)
+{
+#ifdef MADV_POPULATE_WRITE
+    size_t lead = into_page(chunk->offset);
+    if (chunk->header)
+        madvise((char *)chunk->header - lead, lead + chunk->size, MADV_POPULATE_WRITE);
+#endif
 }
 
 void trace_writer_give_back(struct trace_writer *writer, struct chunk *chunk)

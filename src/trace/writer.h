@@ -38,6 +38,9 @@ int trace_writer_take(struct trace_writer *writer, struct chunk *chunk, uint32_t
                       bool is_kept);
 void trace_writer_give_back(struct trace_writer *writer, struct chunk *chunk);
 
+/* One call is much cheaper than a page fault for every 64 launches. */
+void chunk_prefault(const struct chunk *chunk);
+
 /* Returns false if there is no room, or no chunk. */
 bool chunk_append(struct chunk *chunk, uint64_t ticket, const struct event *event);
 

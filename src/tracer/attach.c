@@ -156,6 +156,7 @@ static void end_trace(void *status)
     if (process_is_recorded())
         live_finish(*(int *)status);
     lock_release(&fault_lock);
+    log_output_flush_at_end();
 }
 
 static int finish(int status)
@@ -216,6 +217,7 @@ int InitializeInjection(void)
 static void after_job(void)
 {
     restate_if_due();
+    journal_reserve_room();
     live_serve_thread();
 }
 

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "tracer/guard/guard.h"
 #include "tracer/journal/definitions.h"
+#include "tracer/journal/evidence.h"
 #include "tracer/live/live.h"
 #include "tracer/watch/heartbeat.h"
 #include "tracer/watch/own_waits.h"

@@ -158,3 +158,65 @@ def test_a_trace_can_be_read_while_its_ring_turns(product, app):
             assert [product.cli("report", traces).status for _ in range(30)] == [0] * 30
         finally:
             run.kill()
+
+
+def on_streams(streams, count):
+    return [word for n in range(1, streams + 1) for word in ("repeat", count, f"a,1,1,{n}")]
+
+
+@pytest.mark.parametrize("ending", [["end", "kill"], []], ids=["killed", "exits"])
+def test_more_unfinished_work_than_the_ring_holds(product, app, ending):
+    early = ["launch", "printer,4,4", "sync", "repeat", 500, "big,1,2048"]
+    command = [app, *early, *on_streams(12, 2000), *ending]
+    traced = product.traced(*command, trace_limit="1M", markers="off", exit_wait_s=0)
+    refusal, unfinished = traced.findings
+    assert (refusal["count"], traced.process["printf"]["printed_lines"]) == (500, 16)
+    assert re.search(r"with over [\d,]+ launches in flight", unfinished["message"])
+    assert unfinished["launches"][0]["number"] == 502
+    assert ending or unfinished["message"] in traced.stderr
+
+
+def test_more_suspects_than_the_ring_holds(product, app):
+    command = [app, *on_streams(8, 2000), "launch", "faulty", "sync"]
+    finding = product.traced(*command, trace_limit="1M", markers="off").finding
+    assert finding["launches"][-1]["kernel"] == "faulty"
+    assert "are left out" in finding["notes"][0]["message"]
+
+
+def test_work_that_died_with_its_stream_is_not_called_finished(product, app):
+    steps = [
+        "launch",
+        "good",
+        "launch",
+        "faulty",
+        "launch",
+        "after",
+        "sync",
+        "reset",
+        "end",
+        "kill",
+    ]
+    text = product.cli("report", product.traced(app, *steps).traces).stdout
+    assert re.findall(r"#\d (\w+) .*, finished", text) == ["good"]
+
+
+@pytest.mark.usefixtures("unsanitized")
+def test_the_file_grows_only_inside_the_program_s_calls(product, build_host):
+    """A program may close every descriptor between two calls, and reuse the numbers."""
+    host = build_host(
+        """#include <stdarg.h>
+        #include <sys/syscall.h>
+        static _Atomic int by_others;
+        int open(const char *path, int flags, ...) {
+            va_list rest; va_start(rest, flags);
+            by_others += gettid() != getpid() && strstr(path, ".ltrace");
+            return syscall(SYS_openat, AT_FDCWD, path, flags, va_arg(rest, int));
+        }
+        int main(void) {
+            for (int i = 0; i < 200000; i++) launch("a", 1, 1, 0);
+            printf("%d", by_others);
+        }""",
+        "host.c",
+        "-rdynamic",
+    )
+    assert int(product.traced(host).stdout) <= 1, "one is for its own progress events"

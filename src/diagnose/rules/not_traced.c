@@ -53,8 +53,7 @@ void rule_unfinished_launches(struct diagnosis *diagnosis)
     size_t count = 0;
     bool is_all_hung = true;
     FOR_EACH (queued, &unfinished.work) {
-        if (queued->work.number ||
-            catalog_site(&diagnosis->catalog, queued->work.site)->kind == WORK_UNKNOWN) {
+        if (work_counts_as_launch(queued)) {
             is_all_hung &= queued->work.sequence <= diagnosis->hung_through;
             unfinished.work.items[count++] = *queued;
         }

@@ -67,22 +67,25 @@ static void note_unknown_call(const struct traced_api *api)
     free(reason);
 }
 
-/* Returns whether a marker that was put off is due ahead of the work. */
-static bool join_submitters(struct stream *stream, const struct details *details, bool captured)
+/* Returns false if another thread has destroyed the stream since it was looked up. A marker that
+ * was put off may be due ahead of the work. */
+static bool join_submitters(struct stream *stream, const struct details *details, bool captured,
+                            bool *marker_is_due)
 {
     if (!captured)
         stream_note_implicit_order(stream);
     lock_take(&stream->lock);
-    if (!captured)
+    bool exists = !stream->is_gone && stream->handle == details->stream;
+    if (exists && !captured)
         stream_want_fence(stream);
-    stream->submitters++;
+    stream->submitters += exists;
     bool keeps_overlap =
         (details->flags & SITE_OVERLAPS) && stream->unmarked < LONGEST_UNMARKED_CHAIN;
-    bool marker_is_due =
-        stream->marker_queued < stream->marker_wanted && !captured && !keeps_overlap;
+    *marker_is_due = stream->marker_queued < stream->marker_wanted && !captured && !keeps_overlap;
     lock_release(&stream->lock);
-    stream_enlist(stream);
-    return marker_is_due;
+    if (exists)
+        stream_enlist(stream);
+    return exists;
 }
 
 static void queue_marker(struct stream *stream)
@@ -101,11 +104,14 @@ static void before_submitting(struct thread *thread, const struct cuda_call *cal
     if (details->waiting)
         rule_out_earlier_fault(thread, call);
     bool captured = stream_is_capturing(details->stream);
-    struct stream *stream = stream_for(thread, call);
+    struct stream *stream;
+    bool marker_is_due = false;
+    while ((stream = stream_for(thread, call)) &&
+           !join_submitters(stream, details, captured, &marker_is_due))
+        continue;
     thread->submission = (struct submission){stream, .captured = captured};
     if (!stream)
         return;
-    bool marker_is_due = join_submitters(stream, details, captured);
     if (details->work == WORK_GRAPH && !captured)
         backlog_wait_for_room(stream);
     for (size_t i = 0; i < COUNT_OF(details->events) && details->events[i]; i++)
@@ -171,7 +177,7 @@ static void describe(struct accepted *accepted, struct thread *thread, const str
                                     .behind = submission->captured ? 0 : submission->behind,
                                     .stream = submission->stream->id},
                                    current_label(),
-                                   work_can_fault(details->work),
+                                   (uint8_t)details->work,
                                    work_may_wait_outside(details->work),
                                    backlog_weight(0)},
                                   kernel,

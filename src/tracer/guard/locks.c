@@ -7,7 +7,7 @@
 /* Waits are counted in slices, so that neither a step of the clock nor a stop of the process uses
  * them up. */
 enum {
-    SLICE_US = 50000,
+    SLICE_NS = 50000000,
     SLICES_FOR_SETUP = 400,
     SLICES_FOR_STATE = 1200,
     FORK_STEP_US = 100,
@@ -35,11 +35,11 @@ static void pause_briefly(void)
 #endif
 }
 
-static bool wait_for(struct lock *lock, long microseconds)
+static bool wait_one_slice(struct lock *lock)
 {
     struct timespec end;
     clock_gettime(CLOCK_REALTIME, &end);
-    long nanoseconds = end.tv_nsec + 1000 * microseconds;
+    long nanoseconds = end.tv_nsec + SLICE_NS;
     end = (struct timespec){end.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
     return pthread_mutex_timedlock(&lock->mutex, &end) == 0;
 }
@@ -53,7 +53,7 @@ static bool wait_patiently(struct lock *lock, int slices)
         pause_briefly();
     }
     for (int slice = 0; slice < slices && (slice == 0 || !retired); slice++)
-        if (wait_for(lock, SLICE_US))
+        if (wait_one_slice(lock))
             return true;
     return false;
 }
@@ -93,11 +93,10 @@ UNCHECKED void lock_take_without_limit(struct lock *lock)
     note_taken(lock);
 }
 
-UNCHECKED bool lock_take_within(struct lock *lock, long microseconds)
+UNCHECKED bool lock_take_if_free(struct lock *lock)
 {
     check_order(lock);
-    bool is_taken =
-        microseconds ? wait_for(lock, microseconds) : pthread_mutex_trylock(&lock->mutex) == 0;
+    bool is_taken = pthread_mutex_trylock(&lock->mutex) == 0;
     if (is_taken)
         note_taken(lock);
     return is_taken;

@@ -47,8 +47,7 @@ void lock_release(struct lock *lock) LOCK_FACT(release_capability(lock));
 /* For the program's own CUPTI calls, which must be served even if the tracer has given up. */
 void lock_take_without_limit(struct lock *lock) LOCK_FACT(acquire_capability(lock));
 
-bool lock_take_within(struct lock *lock, long microseconds)
-    LOCK_FACT(try_acquire_capability(true, lock));
+bool lock_take_if_free(struct lock *lock) LOCK_FACT(try_acquire_capability(true, lock));
 
 /* Held around slow set-up that calls CUDA, so that it happens once. */
 extern struct lock setup_lock;

@@ -29,7 +29,6 @@ struct piece {
 };
 
 static bool stderr_is_unusable;
-static _Thread_local bool has_added;
 
 static struct output {
     char *path;                   /* null for stderr */
@@ -170,7 +169,6 @@ void log_output_add(const char *text)
     piece->next = output.newest;
     while (!atomic_compare_exchange_weak(&output.newest, &piece->next, piece))
         continue;
-    has_added = true;
 }
 
 void log_output_add_routine(const char *text)
@@ -224,14 +222,6 @@ void log_output_flush(void)
 {
     if (output.waiting_bytes)
         flush(output.is_stalled ? 0 : PATIENCE_MS);
-}
-
-void log_output_flush_own(void)
-{
-    if (has_added) {
-        has_added = false;
-        log_output_flush();
-    }
 }
 
 void log_output_flush_at_end(void)

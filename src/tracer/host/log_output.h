@@ -22,8 +22,6 @@ struct stat log_output_file(void);
 
 /* The rest take no lock. */
 
-/* Writes what this thread has added, and what came before it. */
-void log_output_flush_own(void);
 void log_output_flush(void);
 
 /* Waits longer for a slow reader. */

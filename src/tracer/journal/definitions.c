@@ -27,7 +27,6 @@ static struct definitions {
     ARRAY(struct first_site) first_sites; /* by stack; most have only one */
     struct id_table other_sites;
 } defined GUARDED_BY(lock);
-static _Atomic uint32_t label;
 static _Atomic bool has_process;
 
 static void record_piece(enum event_type type, uint32_t id, const char *text, size_t length)
@@ -114,17 +113,6 @@ void record_perhaps_not_traced(const char *reason, const char *help)
     record_untraced(reason, help, true);
 }
 
-void record_label(const char *text)
-{
-    label = record_string(text);
-    record_text(EVENT_LABEL, text);
-}
-
-uint32_t current_label(void)
-{
-    return label;
-}
-
 /* The innermost launcher comes first: torchrun often runs inside one Slurm or MPI task. */
 static int32_t find_rank(void)
 {
@@ -178,6 +166,5 @@ UNCHECKED void definitions_forget(void)
 {
     lock = (struct lock)LOCK(RANK_DEFINITIONS);
     defined = (struct definitions){0};
-    label = 0;
     has_process = false;
 }

@@ -1,4 +1,4 @@
-/* The process, and the strings, sites and labels that later events refer to. */
+/* The process, and the strings and sites that later events refer to. */
 #pragma once
 
 #include "tracer/journal/journal.h"
@@ -14,10 +14,6 @@ uint32_t record_string(const char *text);
 uint32_t record_site(const struct site *site, struct id_table *cache);
 
 void record_text(enum event_type type, const char *text);
-
-/* Null ends the label. */
-void record_label(const char *text);
-uint32_t current_label(void);
 
 /* `help` may be null. */
 void record_not_traced(const char *reason, const char *help);

@@ -1,12 +1,27 @@
 #include "tracer/journal/evidence.h"
 
 #include "trace/schema.h"
-#include "tracer/guard/locks.h"
+#include "tracer/guard/guard.h"
 #include "tracer/journal/definitions.h"
 
 static struct lock lock = LOCK(RANK_DETAIL);
 static struct id_table ids GUARDED_BY(lock);
 static ARRAY(uint64_t) counts GUARDED_BY(lock); /* by id, from 1 */
+static _Atomic uint32_t label;
+
+/* Under the lock, a failure has the same label here as in the order of the events. */
+void record_label(const char *text)
+{
+    lock_take(&lock);
+    label = record_string(text);
+    record_text(EVENT_LABEL, text);
+    lock_release(&lock);
+}
+
+uint32_t current_label(void)
+{
+    return label;
+}
 
 static struct digest key_of(enum event_type type, struct cause cause)
 {
@@ -51,8 +66,17 @@ void restate_failures(void)
     lock_release(&lock);
 }
 
-void record_suspects(enum suspicion suspicion, const struct work_list *list, uint32_t flags)
+size_t evidence_room(void)
 {
+    enum {
+        LIMIT_BYTES_FOR_EACH = 2048
+    };
+    return tracer_options.trace_limit / LIMIT_BYTES_FOR_EACH;
+}
+
+void record_suspects(enum suspicion suspicion, struct work_list *list, uint32_t flags)
+{
+    work_list_fold(list, evidence_room());
     record(&(struct suspects_event){EVENT_HEAD(EVENT_SUSPECTS, suspects_event), suspicion,
                                     (uint32_t)list->work.count,
                                     flags | (list->folded ? SUSPECTS_FOLDED : 0)}
@@ -66,6 +90,7 @@ void record_suspects(enum suspicion suspicion, const struct work_list *list, uin
 UNCHECKED void evidence_forget(void)
 {
     lock = (struct lock)LOCK(RANK_DETAIL);
+    label = 0;
     ids = (struct id_table){0};
     counts = (__typeof__(counts)){0};
 }

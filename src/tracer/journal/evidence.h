@@ -5,6 +5,10 @@
 #include "base/id_table.h"
 #include "trace/queue.h"
 
+/* Null ends the label. */
+void record_label(const char *text);
+uint32_t current_label(void);
+
 /* Failures of one type with the same cause, under the same label, raise the same finding. */
 struct cause {
     uint64_t words[6];
@@ -19,7 +23,10 @@ uint32_t record_failure(struct event *event, struct cause cause, uint64_t *numbe
 
 void restate_failures(void);
 
-/* Takes enum suspects_flag. */
-void record_suspects(enum suspicion suspicion, const struct work_list *list, uint32_t flags);
+/* How many pieces of work a list may hold, so that it is a small part of the size limit. */
+size_t evidence_room(void);
+
+/* Takes enum suspects_flag. It folds the list to fit. */
+void record_suspects(enum suspicion suspicion, struct work_list *list, uint32_t flags);
 
 void evidence_forget(void);

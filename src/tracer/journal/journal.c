@@ -27,6 +27,7 @@ static struct journal {
 } journal;
 
 static _Thread_local enum urgency own_urgency;
+static _Thread_local bool own_lane_wants_spare;
 
 void journal_start(const char *host)
 {
@@ -73,15 +74,33 @@ enum urgency journal_take_urgency(void)
     return urgency;
 }
 
+static void wake_tracer_thread(void)
+{
+    if (!atomic_exchange(&journal.is_woken, true))
+        sem_post(&journal.wake);
+}
+
+void journal_reserve_room(void)
+{
+    if (!own_lane_wants_spare)
+        return;
+    own_lane_wants_spare = false;
+    lane_reserve_spare();
+    if (!trace_file_is_open())
+        journal_raise_urgency(URGENCY_NOW);
+    wake_tracer_thread();
+}
+
 static void act_on(unsigned news)
 {
+    own_lane_wants_spare |= (news & LANE_WANTS_SPARE) != 0;
     unsigned batches = news & LANE_HAS_BATCH ? ++journal.batches : 0;
     if (batches >= MOST_BATCHES || (news & LANE_LOST_FILE))
         journal_raise_urgency(URGENCY_NOW);
     else if (batches >= BATCHES_BEFORE_HELPING)
         journal_raise_urgency(URGENCY_IF_FREE);
-    if (!atomic_exchange(&journal.is_woken, true))
-        sem_post(&journal.wake);
+    if (batches)
+        wake_tracer_thread();
 }
 
 static void write_event(const struct event *event, uint64_t *number, unsigned classes)
@@ -123,7 +142,7 @@ void journal_offer_to_log(struct id_table *seen, const void *key, size_t size)
     uint32_t *was_seen =
         interest == LOG_WANTS_NEWS ? id_cache_insert(seen, digest_of(key, size)) : NULL;
     if (was_seen ? !*was_seen : interest == LOG_WANTS_ALL)
-        journal_raise_urgency(URGENCY_SOON);
+        journal_raise_urgency(URGENCY_NOW);
     if (was_seen)
         *was_seen = true;
 }
@@ -148,10 +167,16 @@ void journal_tend(void)
     journal_raise_urgency(URGENCY_NOW);
 }
 
+bool journal_is_half_full(void)
+{
+    return lanes_filled_bytes() >= tracer_options.trace_limit / 2;
+}
+
 bool journal_restating_begins(void)
 {
     uint64_t last = journal.restated_at, filled = lanes_filled_bytes();
-    return filled > last && filled - last >= tracer_options.trace_limit / RESTATINGS_IN_THE_LIMIT &&
+    return journal_is_half_full() && filled > last &&
+           filled - last >= tracer_options.trace_limit / RESTATINGS_IN_THE_LIMIT &&
            atomic_compare_exchange_strong(&journal.restated_at, &last, UINT64_MAX);
 }
 
@@ -171,6 +196,7 @@ void journal_forget(void)
 {
     journal = (struct journal){0};
     own_urgency = URGENCY_NONE;
+    own_lane_wants_spare = false;
     lanes_forget();
     trace_file_forget();
 }

@@ -25,12 +25,14 @@ uint64_t journal_take_sequence(void);
 uint64_t journal_launches(void);
 uint64_t journal_count_sync(void);
 
+/* After each job: gets the thread's next chunk, if it is soon to need one. */
+void journal_reserve_room(void);
+
 /* How much a thread has to do for the analyst, once its job is over. */
 enum urgency {
     URGENCY_NONE,
     URGENCY_IF_FREE, /* the tracer's thread is falling behind */
-    URGENCY_SOON,    /* the log may have a line to show */
-    URGENCY_NOW,     /* there may be a finding */
+    URGENCY_NOW,     /* there may be a finding, or a line for the log */
 };
 
 void journal_raise_urgency(enum urgency urgency);
@@ -54,6 +56,9 @@ void journal_drain(void (*consume)(const struct event *event));
 /* For the tracer's thread: returns once there is work for it, or at the latest at this time. */
 void journal_wait(uint64_t until);
 void journal_tend(void);
+
+/* Until then, no event can have been dropped. */
+bool journal_is_half_full(void);
 
 /* The size limit drops old routine events, so what still matters of them is written again at
  * intervals. This is true for one thread when that is due, which then calls the second. */

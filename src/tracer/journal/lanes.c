@@ -26,8 +26,9 @@ struct run {
 
 struct lane {
     _Alignas(CACHE_LINE) struct lock lock;
-    struct chunk chunk, spare, full;
-    bool wants_spare;
+    struct chunk chunk, full;
+    struct chunk reserved, spare; /* the next one, before and after its pages are faulted in */
+    bool wants_spare, spare_is_coming;
     uint64_t filled_bytes;
     struct run fresh;
 
@@ -120,7 +121,7 @@ static void change_chunk(struct lane *lane, bool is_kept) NEEDS(lane->lock)
     lane->chunk.end.launches = totals.launches;
     lane->chunk.end.syncs = totals.syncs;
     lane->filled_bytes += lane->chunk.size;
-    lanes.filled_bytes += is_kept ? 0 : lane->chunk.size;
+    lanes.filled_bytes += lane->chunk.size;
     if (lane->full.header)
         trace_file_give_back(&lane->full);
     lane->full = lane->chunk;
@@ -128,9 +129,13 @@ static void change_chunk(struct lane *lane, bool is_kept) NEEDS(lane->lock)
     lane->spare = (struct chunk){0};
     if (!lane->chunk.header) {
         trace_file_give_back(&lane->full);
-        trace_file_take(&lane->chunk, next_chunk_size(lane), is_kept);
+        lane->chunk = lane->reserved;
+        lane->reserved = (struct chunk){0};
+        if (!lane->chunk.header)
+            trace_file_take(&lane->chunk, next_chunk_size(lane), is_kept);
+        chunk_prefault(&lane->chunk);
     }
-    lane->wants_spare = next_chunk_size(lane) == BUSY_CHUNK;
+    lane->wants_spare = !is_kept && next_chunk_size(lane) == BUSY_CHUNK;
 }
 
 static unsigned write_to_file(struct lane *lane, uint64_t ticket, const struct event *event,
@@ -141,7 +146,7 @@ static unsigned write_to_file(struct lane *lane, uint64_t ticket, const struct e
     change_chunk(lane, is_kept);
     if (!chunk_append(&lane->chunk, ticket, event))
         return LANE_LOST_FILE;
-    return lane->wants_spare ? LANE_NEEDS_TENDING : 0;
+    return lane->wants_spare ? LANE_WANTS_SPARE : 0;
 }
 
 static char *make_room(struct run *run, size_t size)
@@ -176,24 +181,45 @@ unsigned lane_write(const struct event *event, uint64_t *number, bool is_kept)
     return news;
 }
 
-void lanes_tend(void)
+void lane_reserve_spare(void)
 {
-    for (size_t i = 0; i < lanes_in_use(); i++) {
-        struct lane *lane = &lanes.all[i];
-        lock_take(&lane->lock);
-        struct chunk full = lane->full, spare = {0};
-        bool needs_spare = lane->wants_spare && !lane->spare.header;
-        lane->full.header = NULL;
-        lock_release(&lane->lock);
-        if (full.header)
-            trace_file_give_back(&full);
-        if (!needs_spare)
-            continue;
-        trace_file_take(&spare, BUSY_CHUNK, i == KEPT_LANE);
+    struct lane *lane = own_lane;
+    lock_take(&lane->lock);
+    bool is_needed = !lane->spare_is_coming && !lane->reserved.header && !lane->spare.header;
+    lane->spare_is_coming |= is_needed;
+    lock_release(&lane->lock);
+    if (!is_needed)
+        return;
+    struct chunk reserved = {0};
+    trace_file_take(&reserved, BUSY_CHUNK, false);
+    lock_take(&lane->lock);
+    lane->reserved = reserved;
+    lane->spare_is_coming = false;
+    lock_release(&lane->lock);
+}
+
+static void tend(struct lane *lane)
+{
+    lock_take(&lane->lock);
+    struct chunk full = lane->full, spare = lane->reserved;
+    lane->full.header = lane->reserved.header = NULL;
+    lane->spare_is_coming |= spare.header != NULL;
+    lock_release(&lane->lock);
+    if (spare.header) {
+        chunk_prefault(&spare);
         lock_take(&lane->lock);
         lane->spare = spare;
+        lane->spare_is_coming = false;
         lock_release(&lane->lock);
     }
+    if (full.header)
+        trace_file_give_back(&full);
+}
+
+void lanes_tend(void)
+{
+    for (size_t i = 0; i < lanes_in_use(); i++)
+        tend(&lanes.all[i]);
 }
 
 /* The two runs change places, so a lane's writers wait for no copying. */

@@ -13,7 +13,7 @@ void lanes_start(void);
 
 enum lane_news {
     LANE_HAS_BATCH = 1, /* enough has gathered to wake the analyst */
-    LANE_NEEDS_TENDING = 2,
+    LANE_WANTS_SPARE = 2,
     LANE_LOST_FILE = 4,
 };
 
@@ -21,10 +21,14 @@ enum lane_news {
  * launch number in the same step. Returns enum lane_news. */
 unsigned lane_write(const struct event *event, uint64_t *number, bool is_kept);
 
-/* The bytes of routine chunks that have been filled so far. */
+/* The bytes of the chunks that have been filled so far. */
 uint64_t lanes_filled_bytes(void);
 
-/* Does the file's work ahead of the threads that write. For one thread at a time. */
+/* After LANE_WANTS_SPARE, with no lock held. It opens the file, so it is for the thread that wrote:
+ * outside its CUDA calls, a program may close any descriptor and reuse the number. */
+void lane_reserve_spare(void);
+
+/* Does the rest of the file's work for the threads that write. For one thread at a time. */
 void lanes_tend(void);
 
 /* Gives the events that are new, in ticket order. For one thread at a time, and `consume` may write

@@ -12,10 +12,6 @@
 
 #include <unistd.h>
 
-enum {
-    PATIENCE_FOR_A_LINE_US = 2000
-};
-
 struct shown_finding {
     size_t notes;
     bool suppressed;
@@ -199,11 +195,10 @@ void live_serve_thread(void)
         catch_up();
         lock_release(&lock);
         log_output_flush();
-    } else if (urgency &&
-               lock_take_within(&lock, urgency == URGENCY_SOON ? PATIENCE_FOR_A_LINE_US : 0)) {
+    } else if (urgency && lock_take_if_free(&lock)) {
         catch_up();
         lock_release(&lock);
-        log_output_flush_own();
+        log_output_flush();
     }
 }
 
@@ -266,7 +261,6 @@ void live_finish(int status)
         print_summary();
     }
     lock_release(&lock);
-    log_output_flush_at_end();
 }
 
 void live_give_up(const char *reason)

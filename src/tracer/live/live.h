@@ -4,7 +4,7 @@
 /* After each job: catches the analyst up, if this thread's events call for it. */
 void live_serve_thread(void);
 
-/* Records the end, draws the last conclusions, closes the trace and prints the summary. */
+/* Records the end, draws the last conclusions, closes the trace and queues the summary. */
 void live_finish(int status);
 
 /* Marks the trace as abandoned and says so. It neither allocates nor takes a lock. */

@@ -1,6 +1,7 @@
 #include "tracer/model/stream_table.h"
 
 #include "cuda/driver.h"
+#include "tracer/journal/evidence.h"
 #include "tracer/journal/journal.h"
 #include "tracer/model/context_setup.h"
 
@@ -109,7 +110,7 @@ static struct stream *define(CUstream handle, struct known_handle described,
 {
     struct stream *stream = unused_stream();
     lock_take(&stream->lock);
-    memset(&stream->kind, 0, sizeof *stream - offsetof(struct stream, kind));
+    memset(&stream->slot, 0, sizeof *stream - offsetof(struct stream, slot));
     stream->marker_seen = stream->finished = 0;
     stream->id = ++table.last_id;
     stream->kind = described.kind;
@@ -188,8 +189,8 @@ static void release(struct stream *stream) NEEDS(lock) NEEDS(stream->lock)
 {
     struct context *context = stream->context;
     if (queue_length(&stream->queue))
-        stream_restate(stream, record_kept);
-    else
+        stream_restate(stream, evidence_room(), record_kept);
+    else if (!stream_has_unfinished_work(stream))
         record(
             &(struct stream_end_event){EVENT_HEAD(EVENT_STREAM_END, stream_end_event), stream->id}
                  .head);

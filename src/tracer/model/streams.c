@@ -9,8 +9,7 @@
 
 enum {
     PROGRESS_INTERVAL = 4096, /* bounds the work that is kept in memory */
-    MOST_DEPENDENCIES = 1024,
-    LIMIT_BYTES_A_QUEUED = 512 /* so that a list of suspects fits in the trace */
+    MOST_DEPENDENCIES = 1024
 };
 
 static _Atomic uint64_t hung_through;
@@ -47,12 +46,11 @@ void stream_add_work(struct stream *stream, struct queued_work *queued, bool is_
         stream->last_launch = work->sequence;
         atomic_store_explicit(&stream->launches, stream->launches + 1, memory_order_release);
     }
-    uint64_t most = tracer_options.trace_limit / LIMIT_BYTES_A_QUEUED;
     if (work->sequence)
-        queue_add(&stream->queue, queued, most < MOST_QUEUED ? most : MOST_QUEUED);
+        queue_add(&stream->queue, queued);
     stream->backlog += queued->weight;
     stream->unmarked++;
-    if (++stream->unreported >= PROGRESS_INTERVAL || stream->unreported >= most / 2)
+    if (++stream->unreported >= PROGRESS_INTERVAL)
         stream_advance(stream, 0);
 }
 
@@ -211,15 +209,32 @@ void stream_forget_work(struct stream *stream)
     stream->arguments.first = 0;
 }
 
-void stream_restate(struct stream *stream, void (*write)(const struct event *))
+void stream_restate(struct stream *stream, size_t most, void (*write)(const struct event *))
 {
     const struct queue *queue = &stream->queue;
+    struct queue_event whole = {EVENT_HEAD(EVENT_QUEUE, queue_event),
+                                stream->id,
+                                0,
+                                queue->marker,
+                                queue->finished,
+                                queue->folded_through};
+    size_t left = 0;
     for (size_t i = queue->first; i < queue->work.count; i++)
+        left += work_counts_as_launch(&queue->work.items[i]);
+    for (size_t i = queue->first; i < queue->work.count; i++) {
+        const struct queued_work *queued = &queue->work.items[i];
+        if (!work_counts_as_launch(queued))
+            continue;
+        if (--left && whole.count + 1 >= most) {
+            whole.folded_through = queued->work.sequence > whole.folded_through
+                                       ? queued->work.sequence
+                                       : whole.folded_through;
+            continue;
+        }
         write(&(struct unfinished_event){EVENT_HEAD(EVENT_UNFINISHED, unfinished_event),
-                                         queue->work.items[i].label, queue->work.items[i].work}
+                                         queued->label, queued->work}
                    .head);
-    write(&(struct queue_event){EVENT_HEAD(EVENT_QUEUE, queue_event), stream->id,
-                                queue_length(queue), queue->marker, queue->finished,
-                                queue->folded_through}
-               .head);
+        whole.count++;
+    }
+    write(&whole.head);
 }

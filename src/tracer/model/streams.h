@@ -31,12 +31,13 @@ struct stream {
     _Atomic uint32_t id; /* 0 once it has been released */
     _Atomic uint64_t marker_seen, finished;
 
-    /* From here on it is zeroed for its next use. The first group does not change meanwhile. */
+    /* These stay as they are until its next use. */
     uint32_t kind; /* enum stream_kind */
     CUstream handle;
     struct context *context;
     CUcontext green; /* null for the context's own */
 
+    /* From here on it is zeroed for that. */
     struct marker_slot slot;
     _Atomic uint64_t last_sequence, launches, launches_counted; /* the last by syncs */
     uint64_t last_launch;
@@ -125,8 +126,10 @@ void stream_list_work(struct stream *stream, struct work_list *list, enum work_c
 /* After a fault, no earlier work will be seen to finish. */
 void stream_forget_work(struct stream *stream) NEEDS(stream->lock);
 
-/* Writes its unfinished work again, with `record` or `record_kept`. */
-void stream_restate(struct stream *stream, void (*write)(const struct event *)) NEEDS(stream->lock);
+/* Writes its unfinished launches again, with `record` or `record_kept`. If there are more than
+ * `most`, it writes the oldest and the very last. */
+void stream_restate(struct stream *stream, size_t most, void (*write)(const struct event *))
+    NEEDS(stream->lock);
 
 /* The last work before a stall, if nothing has finished since; else 0. */
 uint64_t streams_hung_through(void);

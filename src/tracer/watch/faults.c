@@ -15,7 +15,7 @@ enum {
     PATIENCE_STEPS = 500,
     STEP_US = 1000,
     MOST_SUSPECTS_WITH_ARGUMENTS = 64,
-    MOST_COMPLETIONS = 16
+    MOST_COMPLETIONS = 4
 };
 
 /* The driver's thread that prints an assert cannot wait for the fault lock, whose holder may be

@@ -58,8 +58,7 @@ static bool has_stalled(struct context *context, uint64_t now)
     return !watch->hang_reported && now - watch->quiet_since >= tracer_options.hang_timeout;
 }
 
-static void record_stall(const struct context *context, const struct work_list *running,
-                         uint64_t now)
+static void record_stall(const struct context *context, struct work_list *running, uint64_t now)
 {
     struct cause cause = {{running->work.items[0].work.site}};
     if (failure_is_new(EVENT_STALL, cause)) {

@@ -4,5 +4,6 @@
 
 void restate_if_due(void);
 
-/* So that the live log and a report judge the same unfinished work. */
+/* Records the last progress. Near the limit it restates too, so that the live log
+ * and a report judge the same unfinished work. */
 void restate_at_end(void);
