@@ -86,7 +86,7 @@ def time_report(setup: Setup, traces: Path, *flags: str) -> str:
 
 
 def without_gpu(setup: Setup) -> None:
-    """These run the real shim against the tests' stand-in for the driver."""
+    """These run the real tracer against the tests' stand-in for the driver."""
     row("start-up added to a process without CUDA", added_milliseconds(setup.traced(), 400, "ls"))
     program = setup.build / "tests/standin/app"
     standin = {"LD_LIBRARY_PATH": str(program.parent)}

@@ -79,31 +79,31 @@ static bool prepare_trace_folder(struct workspace *workspace, const char *chosen
     return true;
 }
 
-static bool preload_the_shim(struct workspace *workspace)
+static bool set_up_preload(struct workspace *workspace)
 {
     char *folder = library_folder();
     if (!folder) {
         complain(INSTALLATION_PROBLEM);
         return false;
     }
-    char *shim = alloc_format("%s/libtrace.so", folder);
+    char *library = alloc_format("%s/libtrace.so", folder);
     /* LD_PRELOAD has no way to quote a space or a colon. */
     char *alias = alloc_format("%s/libtrace.so", workspace->scratch);
-    bool needs_alias = strpbrk(shim, PRELOAD_SEPARATORS);
-    bool is_usable = !needs_alias || symlink(shim, alias) == 0;
+    bool needs_alias = strpbrk(library, PRELOAD_SEPARATORS);
+    bool is_usable = !needs_alias || symlink(library, alias) == 0;
     if (!is_usable)
         complain("cannot link %s: %s", alias, strerror(errno));
 
     workspace->preload = copy_of_variable("LD_PRELOAD");
     workspace->injection = copy_of_variable(INJECTION_VARIABLE);
     const char *earlier = workspace->preload ? workspace->preload : "";
-    set_variable("LD_PRELOAD",
-                 alloc_format("%s%s%s", earlier, *earlier ? ":" : "", needs_alias ? alias : shim));
+    set_variable("LD_PRELOAD", alloc_format("%s%s%s", earlier, *earlier ? ":" : "",
+                                            needs_alias ? alias : library));
     /* This keeps a child traced whose launcher replaces LD_PRELOAD. */
     if (!workspace->injection || !*workspace->injection)
         set_variable(INJECTION_VARIABLE, alloc_format("%s/" TRACER_FILE, folder));
     free(alias);
-    free(shim);
+    free(library);
     free(folder);
     return is_usable;
 }
@@ -159,7 +159,7 @@ static void pass_options(const struct workspace *workspace, const struct command
 bool workspace_open(struct workspace *workspace, const struct command_line *line)
 {
     if (!make_scratch(workspace) || !prepare_trace_folder(workspace, line->options.dir) ||
-        !preload_the_shim(workspace))
+        !set_up_preload(workspace))
         return false;
     name_the_run(workspace);
     pass_options(workspace, line);

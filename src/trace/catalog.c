@@ -14,14 +14,14 @@
     }
 
 DEFINE_LOOKUP(catalog_module, struct module_event, modules)
+DEFINE_LOOKUP(catalog_context, struct context_event, contexts)
+DEFINE_LOOKUP(catalog_stream, struct stream_event, streams)
+DEFINE_LOOKUP(catalog_site, struct site, sites)
+DEFINE_LOOKUP(catalog_graph, struct graph, graphs)
+DEFINE_LOOKUP(catalog_kernel, struct kernel, kernels)
 static DEFINE_LOOKUP(stored_stack, struct stored_stack, stacks)
-    DEFINE_LOOKUP(catalog_context, struct context_event, contexts)
-        DEFINE_LOOKUP(catalog_stream, struct stream_event, streams)
-            DEFINE_LOOKUP(catalog_site, struct site, sites)
-                DEFINE_LOOKUP(catalog_graph, struct graph, graphs)
-                    DEFINE_LOOKUP(catalog_kernel, struct kernel, kernels)
 
-                        const char *catalog_string(const struct catalog *catalog, uint32_t id)
+const char *catalog_string(const struct catalog *catalog, uint32_t id)
 {
     return HAS(&catalog->strings, id) ? catalog->strings.items[id - 1] : "";
 }

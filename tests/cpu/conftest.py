@@ -1,4 +1,4 @@
-"""These tests drive the real shim and command, with tests/standin in the place of CUDA."""
+"""These tests drive the real tracer and command, with tests/standin in the place of CUDA."""
 
 import subprocess
 

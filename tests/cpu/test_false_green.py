@@ -16,7 +16,7 @@ ROUTES = {
     "only LD_PRELOAD": f"{ONLY_PRELOAD} STEPS",
     "only LD_PRELOAD, as an orphan": f"({ONLY_PRELOAD} sh -c 'sleep 0.2; STEPS' &)",
     "a cleaned folder": "STEPS; rm -rf traces",
-    "a compacted trace, deleted": "LAUNCHTRACE_TRACE_LIMIT=1M STEPS; rm -rf traces",
+    "a trace at its limit, deleted": "LAUNCHTRACE_TRACE_LIMIT=1M STEPS; rm -rf traces",
     "an inner gate": "COMMAND run --dir inner -- STEPS",
 }
 
@@ -76,7 +76,7 @@ def test_the_run_s_options_reach_a_process_without_them(product, app):
 
 
 def test_a_tracer_that_cannot_be_loaded(product, app):
-    lonely = shutil.copy(product.shim.resolve(), product.scratch)
+    lonely = shutil.copy(product.preload.resolve(), product.scratch)
     script = f"{app} launch a; env -u CUDA_INJECTION64_PATH LD_PRELOAD={lonely} {app} launch a"
     assert product.cli("run", "--", "sh", "-c", script).status == 1
 

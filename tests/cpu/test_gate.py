@@ -103,7 +103,7 @@ def test_stdin_and_an_existing_preload_pass_through(product):
         input="typed\n",
         env={"LD_PRELOAD": "libm.so.6", "ASAN_OPTIONS": "verify_asan_link_order=0"},
     )
-    assert gated.stdout == f"typed\nlibm.so.6:{product.shim.resolve()}\n"
+    assert gated.stdout == f"typed\nlibm.so.6:{product.preload.resolve()}\n"
 
 
 def test_an_installation_with_a_space_in_its_path(product, app):

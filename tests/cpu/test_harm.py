@@ -32,7 +32,7 @@ FORK_HANDLERS = {
 
 
 def injected(product, traces):
-    tracer = product.shim.resolve().with_name("liblaunchtrace.so")
+    tracer = product.preload.resolve().with_name("liblaunchtrace.so")
     return {"CUDA_INJECTION64_PATH": tracer, "LAUNCHTRACE_DIR": traces}
 
 

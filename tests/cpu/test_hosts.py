@@ -1,4 +1,4 @@
-"""Awkward programs keep their output and exit status under the shim."""
+"""Awkward programs keep their output and exit status under the tracer."""
 
 import os
 import subprocess

@@ -77,7 +77,7 @@ def test_a_wrong_line_is_refused_before_the_program_runs(product, app, content, 
     assert f"accepted.supp{message}" in gated.stderr
 
 
-def test_the_shim_goes_on_without_a_wrong_file(product, app):
+def test_the_tracer_goes_on_without_a_wrong_file(product, app):
     (product.scratch / "bad").write_text(CLEAN + "oops")
     traced = product.traced(app, *STEPS, suppressions="bad", error_exitcode=7)
     assert (traced.status, "bad:6:" in traced.stderr) == (7, True)

@@ -1,4 +1,4 @@
-"""What is logged, and that real CUDA programs behave as they do without the shim."""
+"""What is logged, and that real CUDA programs behave as they do without the tracer."""
 
 import re
 import sys
@@ -87,7 +87,7 @@ def test_launches_from_exit_handlers(product, scenarios):
 
 def test_a_launch_from_a_library_constructor(product):
     library = product.build / "tests/gpu/programs/early_library"
-    traced = product.traced("true", env={"LD_PRELOAD": f"{product.shim}:{library}"})
+    traced = product.traced("true", env={"LD_PRELOAD": f"{product.preload}:{library}"})
     source = ROOT / "tests/gpu/programs/early_library.cu"
     assert traced.status == 0
     stack = traced.finding["launches"][0]["stack"]
@@ -95,7 +95,7 @@ def test_a_launch_from_a_library_constructor(product):
 
 
 def test_injection_alone(product):
-    tracer = product.shim.resolve().with_name("liblaunchtrace.so")
+    tracer = product.preload.resolve().with_name("liblaunchtrace.so")
     variables = {"CUDA_INJECTION64_PATH": tracer, "LAUNCHTRACE_ERROR_EXITCODE": 9}
     outcome = product.native(product.build / "kernels/fault_never_waited_for", env=variables)
     assert outcome.status == 9
@@ -154,7 +154,7 @@ def test_the_loss_reported_is_never_more_than_the_real_one(product, scenarios, b
 def test_findings_survive_the_trace_limit(product, scenarios):
     traced = product.traced(scenarios, "outgrows_the_limit", trace_limit="1M")
     assert traced.kinds == ["launch-rejected", "kernel-fault"]
-    assert (traced.process["launches"], traced.process["printf"]["printed_lines"]) == (17003, 3)
+    assert (traced.process["launches"], traced.process["printf"]["printed_lines"]) == (40003, 3)
     assert traced.process["dropped_events"] > 10000
 
 

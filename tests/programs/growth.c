@@ -153,18 +153,18 @@ static double many_streams(long count)
     return seconds;
 }
 
-#define WORKLOAD(name)                                                                             \
-    {                                                                                              \
-#name, name                                                                                \
-    }
-
 static const struct {
     const char *name;
     double (*run)(long count);
 } WORKLOADS[] = {
-    WORKLOAD(stacks),         WORKLOAD(findings),           WORKLOAD(slowest_launch),
-    WORKLOAD(graph_versions), WORKLOAD(short_lived_graphs), WORKLOAD(short_lived_streams),
-    WORKLOAD(many_streams)};
+    {"stacks", stacks},
+    {"findings", findings},
+    {"slowest_launch", slowest_launch},
+    {"graph_versions", graph_versions},
+    {"short_lived_graphs", short_lived_graphs},
+    {"short_lived_streams", short_lived_streams},
+    {"many_streams", many_streams},
+};
 
 int main(int count, char **words)
 {

@@ -1,4 +1,4 @@
-/* A stand-in for the driver, CUPTI and the runtime, so that the real shim can run without a GPU.
+/* A stand-in for the driver, CUPTI and the runtime, so that the real tracer can run without a GPU.
  * It imitates what docs/cuda-behaviour.md records, and proves nothing about real CUDA.
  *
  * A kernel does what its name holds: "faulty" kills the context, "asserts" fails an assert,

@@ -87,7 +87,7 @@ class Product:
         return self.prefix / "bin/launchtrace"
 
     @property
-    def shim(self):
+    def preload(self):
         return self.prefix / "lib/libtrace.so"
 
     def environment(self, variables=None):
@@ -116,7 +116,7 @@ class Product:
         return subprocess.Popen(words, env=self.environment(env), text=True, **details)
 
     def preloading(self, traces, env=None, **options):
-        variables = {"LD_PRELOAD": self.shim, "LAUNCHTRACE_DIR": traces, **(env or {})}
+        variables = {"LD_PRELOAD": self.preload, "LAUNCHTRACE_DIR": traces, **(env or {})}
         return variables | {f"LAUNCHTRACE_{name.upper()}": v for name, v in options.items()}
 
     def traced(self, *command, env=None, **options):

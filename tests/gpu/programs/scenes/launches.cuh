@@ -80,7 +80,7 @@ SCENARIO(outgrows_the_limit)
     add<<<1, 2048>>>(cells, 1);
     cudaGetLastError();
     say<<<1, 1>>>(3);
-    for (int i = 0; i < 17000; i++)
+    for (int i = 0; i < 40000; i++)
         add<<<1, 1>>>(cells, 1);
     add<<<1, 1>>>(WILD, 1);
     cudaDeviceSynchronize();

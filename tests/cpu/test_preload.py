@@ -11,7 +11,7 @@ LAUNCH = ("app.c", line_of(SOURCE, "/* the launch */"))
 
 
 def test_the_preload_needs_libc_alone_and_exports_little(product):
-    dynamic = product.native("readelf", "-d", product.shim).stdout
+    dynamic = product.native("readelf", "-d", product.preload).stdout
     assert set(re.findall(r"NEEDED.*\[(.*)\]", dynamic)) <= {
         "libc.so.6",
         "libdl.so.2",
@@ -23,7 +23,7 @@ def test_the_preload_needs_libc_alone_and_exports_little(product):
         return set(listed.stdout.split())
 
     cupti = "Subscribe Subscribe_v2 Unsubscribe EnableCallback EnableDomain EnableAllDomains"
-    assert exports(product.shim) == {
+    assert exports(product.preload) == {
         "__asan_default_options",
         "__gmon_start__",
         "dlsym",
@@ -31,7 +31,7 @@ def test_the_preload_needs_libc_alone_and_exports_little(product):
         *(f"cupti{name}" for name in [*cupti.split(), "GetCallbackState", "Finalize"]),
         *(f"launchtrace_{name}_v1" for name in ("label", "findings", "wait", "describe")),
     }
-    tracer = exports(product.shim.resolve().with_name("liblaunchtrace.so"))
+    tracer = exports(product.preload.resolve().with_name("liblaunchtrace.so"))
     assert {name for name in tracer if not name.startswith("__odr_asan")} == {
         "InitializeInjection",
         "InitializeInjectionNvtx2",
