@@ -1,7 +1,16 @@
 """The real tracer, over the simulated GPU."""
 
 import pytest
-from support.scenes import SCENES, Scene, check_graph_updates, check_random_program, fault
+from support.product import ROOT
+from support.scenes import (
+    SCENES,
+    Scene,
+    check_graph_updates,
+    check_random_program,
+    fault,
+    names,
+    words_of,
+)
 
 pytestmark = pytest.mark.usefixtures("standin")
 
@@ -45,3 +54,44 @@ def test_the_finding_is_out_before_another_thread_aborts(product):
 def test_a_release_that_is_not_the_last_disturbs_no_other_thread(product):
     for _ in range(20):
         Scene("first_launch_beside_releases", standin="jitter").check(product)
+
+
+@pytest.mark.parametrize(
+    ("sequel", "suspects"), [("faults", [["asserts"], ["guilty"]]), ("late-message", [["asserts"]])]
+)
+def test_a_context_that_outlives_a_fault_starts_afresh(product, sequel, suspects):
+    traced = product.traced(product.build / "tests/programs/scene", "survivor", sequel)
+    assert [names(finding) for finding in traced.findings] == suspects, traced.stderr
+
+
+def test_the_latest_refused_opt_in_is_cited(product):
+    traced = product.traced(product.build / "tests/programs/scene", "refused_opt_ins")
+    opt_ins, launch = traced.findings
+    assert opt_ins["count"] == 3
+    assert "its opt-in to 3,145,728 bytes" in words_of(launch)
+
+
+@pytest.mark.usefixtures("unsanitized")
+def test_a_wait_outlasts_another_thread_s_recording_of_the_fault(product, build_host):
+    """Many mappings make it slow to tell what the argument points to."""
+    host = build_host(
+        """#include "launchtrace.h"
+        #include <sys/mman.h>
+        static _Atomic int is_launched;
+        static void *meet_fault(void *pointer) {
+            launch_with("faulty", 0, pointer, 1); is_launched = 1; synchronise(); return NULL;
+        }
+        int main(int count, char **words) {
+            for (int i = 0; i < 20000; i++)
+                mmap(NULL, 4096, i % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            pthread_t thread; pthread_create(&thread, NULL, meet_fault, &count);
+            while (!is_launched) continue;
+            usleep(atoi(words[1]));
+            launchtrace_wait();
+            printf("%ld", launchtrace_finding_count());
+            pthread_join(thread, NULL);
+        }""",
+        "host.c",
+        f"-I{ROOT}/include",
+    )
+    assert [product.traced(host, delay).stdout for delay in range(200, 3000, 400)] == ["1"] * 7

@@ -262,6 +262,33 @@ SCENE(pointer)
     fault_with(pointer);
 }
 
+/* A context outlives the fault of another, whose event it had waited for. */
+SCENE(survivor)
+{
+    const struct place *first = here;
+    struct place other = primary_place(1);
+    go_to(&other);
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    INNOCENT(stream, 0);
+    TRY(cuStreamSynchronize(stream));
+    go_to(first);
+    CUfunction asserts;
+    TRY(cuModuleGetFunction(&asserts, here->module, "asserts"));
+    INNOCENT(a, 20 * MS);
+    TRY(cuLaunchKernel(asserts, 1, 1, 1, 1, 1, 1, 0, a, NULL, NULL));
+    TRY(cuEventRecord(event, a));
+    TRY(cuStreamWaitEvent(stream, event, 0));
+    call_standin("standin_confine_fault", NULL);
+    TRY(cuCtxSynchronize());
+
+    go_to(&other);
+    launch(stream, WORD_IS("faults"), 20 * MS);
+    if (WORD_IS("late-message"))
+        call_standin("standin_print_assert_again", NULL);
+    TRY(cuStreamSynchronize(stream));
+    go_to(first);
+}
+
 SCENE(kernel_from_cubin)
 {
     CUmodule module;
@@ -290,6 +317,13 @@ SCENE(refused_opt_in)
 {
     TRY(cuFuncSetAttribute(here->innocent, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                            1 << 24));
+}
+
+SCENE(refused_opt_ins)
+{
+    for (volatile int bytes = 1 << 20; bytes <= 3 << 20; bytes += 1 << 20)
+        cuFuncSetAttribute(here->innocent, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes);
+    cuLaunchKernel(here->innocent, 1, 1, 1, 2048, 1, 1, 3 << 20, a, NULL, NULL);
 }
 
 SCENE(refused_copy)

@@ -40,6 +40,8 @@ static LIST(struct queued) pending;
 static LIST(uint8_t) states; /* by ticket, from 1 */
 static ticket last_in_channel[CHANNELS];
 static bool has_thread, has_unprinted_assert;
+static CUcontext dead_context;
+static int dead_error;
 static uint64_t *counters, written, printed;
 
 void *grown(void *items, size_t count, size_t item_size)
@@ -276,7 +278,8 @@ CUresult gpu_wait(ticket work)
         step();
     uint64_t unprinted = written - printed, most = printf_capacity;
     printed = written;
-    int error = gpu_noticed_fault = gpu_fault;
+    gpu_noticed_fault = gpu_fault;
+    CUresult error = gpu_current_error();
     gpu_unlock(CUDA_SUCCESS);
     for (uint64_t i = 0; i < unprinted / RECORD && i < most / RECORD; i++) {
         print(stdout, "line %d", (int)i);
@@ -285,5 +288,31 @@ CUresult gpu_wait(ticket work)
     if (unprinted)
         fflush(stdout);
     gpu_lock();
-    return (CUresult)error;
+    return error;
+}
+
+CUresult gpu_confine_fault(void)
+{
+    while (!gpu_fault || has_unprinted_assert || has_thread)
+        step();
+    dead_context = current_context();
+    dead_error = gpu_fault;
+    gpu_fault = gpu_noticed_fault = 0;
+    EACH(queued, pending)
+    {
+        states.items[queued->own - 1] = FINISHED;
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult gpu_current_error(void)
+{
+    return (CUresult)(dead_error && current_context() == dead_context ? dead_error : gpu_fault);
+}
+
+CUresult gpu_print_assert_again(void)
+{
+    has_unprinted_assert = true;
+    print_assert();
+    return CUDA_SUCCESS;
 }

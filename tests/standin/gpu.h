@@ -108,6 +108,11 @@ void gpu_wait_for_room(CUstream stream);
 extern int gpu_fault, gpu_noticed_fault;
 extern size_t printf_capacity;
 
+/* Leaves the fault with the current context, and lets the others go on. */
+CUresult gpu_confine_fault(void);
+CUresult gpu_current_error(void);
+CUresult gpu_print_assert_again(void);
+
 /* ---- The driver ---- */
 
 extern _Atomic bool has_launched;

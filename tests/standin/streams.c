@@ -194,7 +194,8 @@ CUresult cuWaitExternalSemaphoresAsync(const CUexternalSemaphore *extSemArray,
 
 CUresult cuEventCreate(CUevent *phEvent, unsigned Flags)
 {
-    DRIVER(cuEventCreate, gpu_fault ? (CUresult)gpu_fault : SET(phEvent, kept(sizeof **phEvent)),
+    DRIVER(cuEventCreate,
+           gpu_current_error() ? gpu_current_error() : SET(phEvent, kept(sizeof **phEvent)),
            phEvent);
 }
 
@@ -381,3 +382,16 @@ LATER_CALL(standin_end_cig, ID_END_CIG, end_capture(stream, NULL))
 LATER_CALL(standin_future_capture, ID_FUTURE_CALL, begin_capture(stream, NULL, false))
 LATER_CALL(standin_future_record, ID_FUTURE_CALL, record(event, stream, 0))
 LATER_CALL(standin_future_fault, ID_FUTURE_CALL, submit(stream, (struct work){.function = &faulty}))
+
+/* ---- What a real GPU may do by itself ---- */
+
+#define HAPPENING(name, result)                                                                    \
+    CUresult name(CUstream stream, CUevent event);                                                 \
+    CUresult name(CUstream stream, CUevent event)                                                  \
+    {                                                                                              \
+        (void)stream, (void)event;                                                                 \
+        return LOCKED(result);                                                                     \
+    }
+
+HAPPENING(standin_confine_fault, gpu_confine_fault())
+HAPPENING(standin_print_assert_again, gpu_print_assert_again())

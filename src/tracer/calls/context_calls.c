@@ -36,7 +36,7 @@ static void wait_before_destroying(struct thread *thread, CUcontext handle)
     if (is_capturing) {
         wait_for_context(handle, journal_time() + tracer_options.exit_wait,
                          NOTICED_BY_TEARDOWN_WAIT);
-    } else if (!(context && context->dead) && context_enter(&use, handle)) {
+    } else if (!fault_was_recorded(context) && context_enter(&use, handle)) {
         int error = (int)driver.cuCtxSynchronize();
         context_leave(&use);
         thread->wait.is_certain = error == 0;

@@ -181,8 +181,8 @@ static uint32_t report_api_error(struct thread *thread, const struct cuda_call *
     free(name);
 
     /* Searching the history is slow, and only a failure's first time is described. */
-    struct cause cause = {
-        {pair(event.origin.stack, (uint32_t)event.error), pair(event.family, event.kernel)}};
+    struct cause cause = {{pair(event.origin.stack, (uint32_t)event.error),
+                           pair(event.family, event.kernel), event.kernel ? event.amount : 0}};
     if (details->has_pointers && event.family != API_OTHER &&
         failure_is_new(EVENT_API_ERROR, cause)) {
         event.destination = memory_describe(details->destination, UINT64_MAX);

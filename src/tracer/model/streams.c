@@ -12,7 +12,7 @@ enum {
     MOST_DEPENDENCIES = 1024
 };
 
-static _Atomic uint64_t hung_through;
+static _Atomic uint64_t hung_through, faulted_through;
 
 uint64_t streams_hung_through(void)
 {
@@ -22,6 +22,11 @@ uint64_t streams_hung_through(void)
 void streams_note_stall(void)
 {
     hung_through = journal_last_sequence();
+}
+
+void streams_note_fault(void)
+{
+    faulted_through = journal_last_sequence();
 }
 
 bool stream_has_finished(struct stream_ref ref, uint64_t sequence)
@@ -152,7 +157,8 @@ void stream_advance_to(struct stream_ref ref, uint64_t finished)
 static bool is_met(const struct dependency *dependency)
 {
     const struct stream *other = dependency->other.stream;
-    return other->marker_seen >= dependency->marker || other->id != dependency->other.id;
+    return other->marker_seen >= dependency->marker || other->id != dependency->other.id ||
+           dependency->marker <= faulted_through;
 }
 
 /* Forgetting a dependency can only add suspects. */

@@ -134,3 +134,7 @@ void stream_restate(struct stream *stream, size_t most, void (*write)(const stru
 /* The last work before a stall, if nothing has finished since; else 0. */
 uint64_t streams_hung_through(void);
 void streams_note_stall(void);
+
+/* Once a fault's suspects are listed. Earlier markers may never be written, so a wait for one no
+ * longer rules out any work. */
+void streams_note_fault(void);

@@ -107,7 +107,9 @@ uint64_t threads_cpu_time_of_others(void)
     return used;
 }
 
-void threads_forget(void)
+UNCHECKED void threads_forget(void)
 {
+    lock = (struct lock)LOCK(RANK_OWNER);
+    threads = (struct map){0};
     self = NULL;
 }

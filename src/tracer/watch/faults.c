@@ -154,8 +154,10 @@ static void record_fault(struct context *context, struct fault_event *fault) NEE
     mark_the_dead(context);
     record_evidence(context, fault->error, FINAL);
     record(&fault->head);
+    streams_note_fault();
     has_assert = false;
-    set_has_evidence(false);
+    /* More messages of the same assert may come, and say nothing of the work that runs by then. */
+    set_has_evidence(fault->error == ERROR_ASSERT);
 }
 
 void fault_noticed(struct thread *thread, CUcontext handle, int error, enum noticed_by noticed_by)
@@ -174,6 +176,16 @@ void fault_noticed(struct thread *thread, CUcontext handle, int error, enum noti
 
     /* Whichever thread recorded it, the finding must be out before this one can end the process. */
     journal_raise_urgency(URGENCY_NOW);
+}
+
+bool fault_was_recorded(const struct context *context)
+{
+    if (!context || !context->dead)
+        return false;
+    lock_take(&fault_lock);
+    lock_release(&fault_lock);
+    journal_raise_urgency(URGENCY_NOW);
+    return true;
 }
 
 void fault_foreseen(struct context *context, int error)

@@ -6,6 +6,9 @@
 /* A call has returned the error. Only a context's first fault is recorded. */
 void fault_noticed(struct thread *thread, CUcontext handle, int error, enum noticed_by noticed_by);
 
+/* Whether the context is dead. If another thread is still recording that, it waits. */
+bool fault_was_recorded(const struct context *context);
+
 /* The program has not met the error yet, and the finding waits until it does. These keep the
  * evidence in case the process dies first. The second calls no CUDA function. */
 void fault_foreseen(struct context *context, int error);

@@ -123,7 +123,7 @@ bool wait_for_context(CUcontext handle, uint64_t deadline, uint32_t noticed_by)
     struct polling polling = {handle, journal_last_sequence(), deadline};
     bool had_unfinished = context && context_has_unfinished_work(context, NULL);
     struct context_use use;
-    if ((context && context->dead) || !context_enter(&use, handle))
+    if (fault_was_recorded(context) || !context_enter(&use, handle))
         return true;
     /* An idle context needs a moment to answer, even when the time is up. */
     if (!had_unfinished && polling.deadline < journal_time() + LEAST_WAIT_NS)
