@@ -201,7 +201,7 @@ void located_fault_apply(const struct located_fault *located, struct report *rep
         return;
     struct finding *finding = entry->finding;
     struct catalog *catalog = &entry->process->diagnosis.catalog;
-    if (finding->help && starts_with(finding->help, "`launchtrace run --locate`")) {
+    if (finding->help_is_to_locate) {
         free(finding->help);
         finding->help = NULL;
     }

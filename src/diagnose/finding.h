@@ -80,6 +80,7 @@ struct finding {
     struct note noticed; /* the call that failed or noticed; its message may be null */
     ARRAY(struct note) notes;
     bool launch_is_repeatable; /* its number would be the same under another tool */
+    bool help_is_to_locate;    /* and nothing else */
     bool error_is_readable;    /* through cudaGetLastError */
 };
 

@@ -223,6 +223,7 @@ def test_locate_says_plainly_what_it_learnt(product, app, log, words):
         "run", "--locate", app, *steps, env={"PATH": product.scratch, "CUDA_HOME": "/"}
     )
     assert (gated.status, words in gated.stderr) == (1, True), gated.stderr
+    assert "`launchtrace run --locate` finds" not in gated.stderr.split("launchtrace: error")[-1]
     if log:
         asked = (product.scratch / "asked").read_text()
         assert "--kernel-name kne=spinner --kernel-name kne=faulty" in asked

@@ -107,8 +107,8 @@ static void note_assert(struct diagnosis *diagnosis, struct finding *finding)
     }
 }
 
-static char *help_for(const struct catalog *catalog, const struct finding *finding,
-                      const struct fault_event *fault, bool has_bad_argument)
+static void add_help(const struct catalog *catalog, struct finding *finding,
+                     const struct fault_event *fault, bool has_bad_argument)
 {
     struct text help = {0};
     bool stack_like = fault->error == ERROR_ILLEGAL_ADDRESS || fault->error == ERROR_HARDWARE_STACK;
@@ -122,12 +122,13 @@ static char *help_for(const struct catalog *catalog, const struct finding *findi
         text_add(&help, "markers=launches narrows the suspects down. ");
 
     char *command = sanitizer_command(catalog, finding);
+    finding->help_is_to_locate = command && !help.length;
     if (command)
         text_add(&help, "`launchtrace run --locate` finds the line inside the kernel");
     if (command && strlen(command) <= LONGEST_SUGGESTED_COMMAND)
         text_format(&help, ", as does: %s", command);
     free(command);
-    return help.length ? text_take(&help) : NULL;
+    finding->help = help.length ? text_take(&help) : NULL;
 }
 
 static void describe(struct diagnosis *diagnosis, struct finding *finding,
@@ -147,7 +148,7 @@ static void describe(struct diagnosis *diagnosis, struct finding *finding,
     finding->noticed =
         (struct note){describe_noticing(catalog, finding, fault), fault->origin.stack};
     if (!finding->help && error_class(fault->error) != ERROR_EXTERNAL_FAULT)
-        finding->help = help_for(catalog, finding, fault, has_bad_argument);
+        add_help(catalog, finding, fault, has_bad_argument);
 }
 
 void rule_kernel_fault(struct diagnosis *diagnosis, const void *event)
