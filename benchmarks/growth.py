@@ -48,11 +48,12 @@ def without_gpu(setup: Setup) -> None:
     standin = {"LD_LIBRARY_PATH": str(setup.build / "tests/standin")}
     native, traced = Mode(standin), Mode(setup.traced().variables | standin)
     traces = setup.scratch / "traces"
-    slowest = [run(setup, mode, "slowest_launch", 20_000_000).seconds for mode in (traced, native)]
-    row(
-        "the slowest of 20 million launches, past the limit",
-        "{:.1f} ms, natively {:.1f} ms".format(*(1000 * seconds for seconds in slowest)),
-    )
+    small = Mode(setup.traced(trace_limit="64M").variables | standin)
+    for title, mode in (("natively", native), ("at a limit of 64M", small), ("at 1G", traced)):
+        runs = [1000 * run(setup, mode, "slowest_launch", 20_000_000).seconds for _ in range(5)]
+        row(
+            f"the slowest of 20 million launches, {title}", f"{min(runs):.1f} to {max(runs):.1f} ms"
+        )
     row(
         "memory of a process with 262,144 stacks",
         f"{run(setup, traced, 'stacks', 1 << 18).peak_kib / 1024:.0f} MiB",
