@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define ARRAY(type)                                                                                \
     struct {                                                                                       \
@@ -25,6 +26,16 @@ static inline void *array_make_room(void *items, size_t count, size_t *capacity,
     ((array)->items = array_make_room((array)->items, (array)->count, &(array)->capacity,          \
                                       sizeof(__typeof__(*(array)->items))),                        \
      (array)->items[(array)->count] = (__VA_ARGS__), (void)(array)->count++)
+
+static inline void array_drop_first(void *items, size_t *count, size_t dropped, size_t item_size)
+{
+    *count -= dropped;
+    if (dropped)
+        memmove(items, (char *)items + dropped * item_size, *count * item_size);
+}
+
+#define ARRAY_DROP_FIRST(array, dropped)                                                           \
+    array_drop_first((array)->items, &(array)->count, dropped, sizeof(__typeof__(*(array)->items)))
 
 #define ARRAY_FREE(array)                                                                          \
     (free((void *)(array)->items), (array)->items = NULL, (array)->count = (array)->capacity = 0)

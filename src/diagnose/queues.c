@@ -1,7 +1,5 @@
 #include "diagnose/queues.h"
 
-#include <string.h>
-
 enum {
     MOST_DEPENDENCIES = 1024
 };
@@ -59,11 +57,8 @@ static void restate(struct stream_queue *stream, const struct queue_event *event
 static void add_dependency(struct queues *queues, const struct dependency_event *event)
 {
     struct stream_queue *stream = queue_for(queues, event->stream);
-    if (stream->dependencies.count == MOST_DEPENDENCIES) {
-        stream->dependencies.count /= 2;
-        memmove(stream->dependencies.items, stream->dependencies.items + stream->dependencies.count,
-                stream->dependencies.count * sizeof(struct dependency));
-    }
+    if (stream->dependencies.count == MOST_DEPENDENCIES)
+        ARRAY_DROP_FIRST(&stream->dependencies, MOST_DEPENDENCIES / 2);
     ARRAY_APPEND(&stream->dependencies,
                  (struct dependency){queues->last_sequence, event->marker, event->other_stream});
 }

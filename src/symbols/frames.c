@@ -188,9 +188,7 @@ static void hide_cuda(struct frames *frames, const struct view *view, const char
     if (hidden < frames->list.count && starts_with(called, "cuda") &&
         is_host_twin(&list[hidden], hidden ? &list[hidden - 1] : NULL, kernel))
         hidden++;
-    frames->list.count -= hidden;
-    if (hidden)
-        memmove(list, list + hidden, frames->list.count * sizeof *list);
+    ARRAY_DROP_FIRST(&frames->list, hidden);
 }
 
 static void hide_startup(struct frames *frames, const struct view *view)
@@ -225,34 +223,34 @@ static bool has_enough_own_frames(const struct frames *frames)
 static struct frames collect(const struct view *view, uint32_t id, uint32_t kernel,
                              enum frame_search search)
 {
-    struct stack read, *stack = &read;
-    catalog_read_stack(view->catalog, id, stack);
-    struct frames frames = {.cut = stack->flags & STACK_CUT,
-                            .python_is_waiting = stack->flags & STACK_WAITING_PYTHON};
+    struct stack stack;
+    catalog_read_stack(view->catalog, id, &stack);
+    struct frames frames = {.cut = stack.flags & STACK_CUT,
+                            .python_is_waiting = stack.flags & STACK_WAITING_PYTHON};
     size_t native = 0;
-    while (native < stack->depth && module_of(stack->addresses[native]) != PYTHON_MODULE)
+    while (native < stack.depth && module_of(stack.addresses[native]) != PYTHON_MODULE)
         native++;
 
     size_t python = native;
     for (size_t i = 0; i < native; i++) {
-        if (search == NEAREST_IN_OWN_MODULES && native == stack->depth &&
+        if (search == NEAREST_IN_OWN_MODULES && native == stack.depth &&
             has_enough_own_frames(&frames))
             break;
-        const char *module = module_path(view->catalog, stack->addresses[i]);
+        const char *module = module_path(view->catalog, stack.addresses[i]);
         if (matches(view, IS_CUDA_MODULE, module) ||
             (search != ALL_FRAMES && matches(view, IS_FRAMEWORK_PATH, module)))
             continue;
         size_t before = frames.list.count;
-        add_address(&frames, view, stack->addresses[i]);
-        if (python < stack->depth && !frames.python_is_waiting && frames.list.count > before &&
+        add_address(&frames, view, stack.addresses[i]);
+        if (python < stack.depth && !frames.python_is_waiting && frames.list.count > before &&
             starts_with(ARRAY_LAST(&frames.list)->function, "_PyEval_EvalFrameDefault")) {
             frames.list.count = before;
-            python = add_python_run(&frames, view, stack, python);
+            python = add_python_run(&frames, view, &stack, python);
         }
     }
     hide_startup(&frames, view);
-    while (python < stack->depth)
-        python = add_python_run(&frames, view, stack, python);
+    while (python < stack.depth)
+        python = add_python_run(&frames, view, &stack, python);
     hide_cuda(&frames, view, catalog_function(view->catalog, id),
               catalog_kernel_name(view->catalog, kernel));
     return frames;

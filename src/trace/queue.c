@@ -2,17 +2,13 @@
 
 #include "base/map.h"
 
-#include <string.h>
-
 enum {
     ROOM_KEPT_WHEN_IDLE = 16
 };
 
 static void drop_finished(struct queue *queue)
 {
-    queue->work.count -= queue->first;
-    memmove(queue->work.items, queue->work.items + queue->first,
-            queue->work.count * sizeof queue->work.items[0]);
+    ARRAY_DROP_FIRST(&queue->work, queue->first);
     queue->first = 0;
 }
 

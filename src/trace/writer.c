@@ -121,9 +121,7 @@ static int reuse(struct trace_writer *writer, struct chunk *chunk, int file)
     struct chunk oldest = writer->ring.items[writer->oldest++];
     writer->ring_bytes -= oldest.size;
     if (writer->oldest > writer->ring.count / 2) {
-        writer->ring.count -= writer->oldest;
-        memmove(writer->ring.items, writer->ring.items + writer->oldest,
-                writer->ring.count * sizeof oldest);
+        ARRAY_DROP_FIRST(&writer->ring, writer->oldest);
         writer->oldest = 0;
     }
     struct horizon *horizon = &writer->header->horizon;

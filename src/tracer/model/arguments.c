@@ -47,9 +47,7 @@ void arguments_drop_through(struct kept_arguments *kept, uint64_t sequence)
         kept->first++;
     if (kept->first <= kept->list.count / 4)
         return;
-    kept->list.count -= kept->first;
-    memmove(kept->list.items, kept->list.items + kept->first,
-            kept->list.count * sizeof *kept->list.items);
+    ARRAY_DROP_FIRST(&kept->list, kept->first);
     kept->first = 0;
     if (!kept->list.count && kept->list.capacity > ROOM_KEPT_WHEN_IDLE)
         ARRAY_FREE(&kept->list);
