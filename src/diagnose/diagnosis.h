@@ -67,6 +67,7 @@ struct diagnosis {
     uint64_t time;                             /* of the latest event that has one */
     uint32_t label;
     uint32_t launching_thread;
+    bool suspects_are_unnarrowed; /* those of the latest fault */
     bool numbers_may_vary; /* another run, or another tool, could number the launches otherwise */
     uint64_t hung_through; /* the last work before a hang, if nothing has finished since */
     bool faulted;

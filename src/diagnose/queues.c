@@ -120,7 +120,8 @@ struct work_list queues_list(const struct queues *queues, const struct catalog *
     struct work_list list = {0};
     MAP_FOR_EACH (struct stream_queue, stream, &queues->streams)
         if (!context || catalog_stream(catalog, stream->stream)->context == context)
-            queue_list(&list, &stream->queue, held_back_after(queues, stream), choice);
+            queue_list(&list, &stream->queue, stream->queue.marker, held_back_after(queues, stream),
+                       choice);
     work_list_sort(&list);
     return list;
 }

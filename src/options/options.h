@@ -24,6 +24,11 @@ enum marker_mode {
     MARKERS_OFF,
     MARKERS_SPARSE
 };
+enum marker_method {
+    METHOD_AUTO,
+    METHOD_EVENT,
+    METHOD_WRITE
+};
 enum on_hang {
     ON_HANG_REPORT,
     ON_HANG_KILL
@@ -35,7 +40,7 @@ enum frame_choice {
 
 /* Text values are null when unset, and point at the caller's strings otherwise. */
 struct options {
-    int log, fail_on, markers, on_hang, frames;
+    int log, fail_on, markers, marker_method, on_hang, frames;
     int format; /* -1 when unset */
     bool sync_each_launch, allow_no_launches, gen_suppressions, builtin_suppressions, locate;
     const char *log_file, *dir, *suppressions, *cupti, *kernel, *source_root, *output;

@@ -31,6 +31,9 @@ const struct option_spec OPTION_TABLE[] = {
      "Progress markers, which name the launch that faulted. all adds them inside graphs. "
      "sparse keeps one in 16 at call sites that have run 64 times, so a fault there has up to 16 "
      "suspects a stream. With off, every launch since the last sync is a suspect."},
+    {"marker-method", OPTION_CHOICE, TRACING, AT(marker_method), "auto|event|write", "auto", 0, 0,
+     "How progress is marked. auto takes event, which leaves the GPU alone. write names the exact "
+     "launch on any driver, but holds up other streams and halves the depth of each queue."},
     {"sync-each-launch", OPTION_SWITCH, TRACING, AT(sync_each_launch), "on|off", "off", 0, 0,
      "Wait after every launch, except during a graph capture and for communication kernels."},
     {"printf-buffer", OPTION_SIZE, TRACING, AT(printf_buffer), "SIZE", NULL, 1, 1ULL << 40,

@@ -419,6 +419,7 @@ enum suspicion {
 enum suspects_flag {
     SUSPECTS_FOLDED = 1,           /* older repeats of a site are left out */
     SUSPECTS_NUMBERS_MAY_VARY = 2, /* another run could number the launches otherwise */
+    SUSPECTS_UNNARROWED = 4,       /* not all events could be read after the fault */
 };
 
 /* Begins the list of work that the next fault, stall or printf warning is about. The list repeats

@@ -62,13 +62,12 @@ void queue_forget(struct queue *queue)
     *queue = (struct queue){.marker = queue->marker, .finished = queue->finished};
 }
 
-void queue_list(struct work_list *list, const struct queue *queue, uint64_t last_free,
-                enum work_choice choice)
+void queue_list(struct work_list *list, const struct queue *queue, uint64_t furthest,
+                uint64_t last_free, enum work_choice choice)
 {
     for (size_t i = queue->first; i < queue->work.count; i++) {
         const struct queued_work *queued = &queue->work.items[i];
-        bool could_start =
-            queued->work.behind <= queue->marker && queued->work.sequence <= last_free;
+        bool could_start = queued->work.behind <= furthest && queued->work.sequence <= last_free;
         bool is_harmless = choice == WORK_POSSIBLY_FAULTING && !work_can_fault(queued->kind);
         if ((could_start && !is_harmless) || choice == WORK_UNFINISHED)
             ARRAY_APPEND(&list->work, *queued);

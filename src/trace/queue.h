@@ -58,9 +58,10 @@ enum work_choice {
     WORK_POSSIBLY_FAULTING, /* leaves out what only holds its stream */
 };
 
-/* Work above the sequence number `last_free` waits for another stream. */
-void queue_list(struct work_list *list, const struct queue *queue, uint64_t last_free,
-                enum work_choice choice);
+/* The GPU has reached no marker above `furthest`. Work above the sequence number `last_free` waits
+ * for another stream. */
+void queue_list(struct work_list *list, const struct queue *queue, uint64_t furthest,
+                uint64_t last_free, enum work_choice choice);
 
 /* Drops older repeats of a site until at most `most` are left, or there are no more. */
 void work_list_fold(struct work_list *list, size_t most);

@@ -151,7 +151,14 @@ def test_fork_in_the_middle_of_launches(product, build_host):
 
 @pytest.mark.usefixtures("unsanitized")  # giving up abandons memory
 def test_a_driver_that_makes_the_set_up_wait_for_a_waiting_thread(product, app):
-    gated = product.gated(app, "threads", 4, "say", "done", env={"STANDIN": "stuck-registration"})
+    gated = product.gated(
+        app,
+        "threads",
+        4,
+        "say",
+        "done",
+        env={"STANDIN": "stuck-registration", "LAUNCHTRACE_MARKER_METHOD": "write"},
+    )
     assert (gated.status, gated.stdout, gated.kinds) == (1, "done\n", ["not-traced"])
     assert "set-up is stuck in another thread" in gated.stderr
 

@@ -72,7 +72,14 @@ def test_a_fault_that_nobody_waits_for(product, app, ending, standin_words):
     assert "only by launchtrace's wait" in traced.finding["noticed"]["message"]
 
 
-@pytest.mark.parametrize("options", [{"markers": "off"}, {"env": {"STANDIN": "no-markers"}}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"markers": "off"},
+        {"env": {"STANDIN": "no-events"}},
+        {"env": {"STANDIN": "no-markers"}, "marker_method": "write"},
+    ],
+)
 def test_without_markers_every_launch_since_the_sync_is_a_suspect(product, app, options):
     traced = product.traced(
         app, "launch", "a", "sync", "launch", "b", "launch", "faulty", "sync", **options

@@ -7,6 +7,7 @@ from support.scenes import (
     Scene,
     check_graph_updates,
     check_random_program,
+    check_written_markers_differ,
     fault,
     names,
     words_of,
@@ -22,6 +23,11 @@ def test_scene(product, scene):
 
 def test_random_program(product, program_seed):
     check_random_program(product, program_seed, {"STANDIN": "jitter" * (program_seed % 4 < 2)})
+
+
+@pytest.mark.parametrize("name", ["many_streams", "deep_queue"])
+def test_written_markers_hold_up_the_gpu(product, name):
+    check_written_markers_differ(product, name)
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -10,23 +10,46 @@ def kernels(finding):
     return [(launch["kernel"] or launch["call"]).split("(")[0] for launch in finding["launches"]]
 
 
-def trial(product, seed, streams, threads, env=None, **options):
+def trial(product, seed, streams, threads, words="", env=None, **options):
+    """Returns the suspects on the culprit's stream, and the finding."""
     program = product.build / "tests/gpu/programs/fault_trial"
-    traced = product.traced(program, seed, streams, threads, env=env, log="findings", **options)
+    command = [program, seed, streams, threads, words]
+    traced = product.traced(*command, env=env, log="findings", **options)
     assert (traced.status, traced.kinds) == (0, ["kernel-fault"]), traced.stderr
-    suspects = [launch["grid"] and launch["grid"][1] for launch in traced.finding["launches"]]
-    assert int(traced.stdout) in suspects, traced.stderr
-    return suspects
+    suspects = traced.finding["launches"]
+    culprits = [work for work in suspects if work["grid"] == [1, int(traced.stdout), 1]]
+    assert culprits, traced.stderr
+    return [work for work in suspects if work["stream"] == culprits[0]["stream"]], traced
 
 
-@pytest.mark.parametrize("seed", range(200))
+def shape_of(seed):
+    streams = (1, 1, 2, 4, 16)[seed % 5]
+    threads = (1, 1, 1, 2, 4)[seed // 5 % 5]
+    return streams, threads, "overlaps" * (seed // 25 % 3 == 2)
+
+
+@pytest.mark.parametrize("seed", range(300))
 def test_seeded_trial(product, seed, record_property):
-    shape = seed % 20
-    streams, threads = (1, 1) if shape >= 16 else (1 + shape % 4, 1 + shape // 4)
-    suspects = trial(product, seed, streams, threads)
-    record_property("suspects", len(suspects))
-    if threads == 1:
-        assert len(suspects) <= streams
+    streams, threads, words = shape_of(seed)
+    beside, traced = trial(product, seed, streams, threads, words)
+    record_property("suspects", len(traced.finding["launches"]))
+    if threads == 1 and not words:
+        assert len(beside) == 1, traced.stderr
+
+
+@pytest.mark.parametrize("seed", range(300))
+def test_seeded_trial_without_the_proof(product, seed, record_property):
+    streams, threads, words = shape_of(seed)
+    beside, traced = trial(product, seed, streams, threads, f"{words} blind")
+    record_property("suspects", len(traced.finding["launches"]))
+    assert len(beside) == 1 or "marker-method=write narrows" in traced.stderr
+
+
+@pytest.mark.parametrize("seed", range(0, 300, 13))
+def test_seeded_trial_with_written_markers(product, seed):
+    streams, threads, words = shape_of(seed)
+    beside, traced = trial(product, seed, streams, threads, words, marker_method="write")
+    assert threads > 1 or words or len(beside) == 1, traced.stderr
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -39,30 +62,39 @@ def test_a_crowd_of_threads_races_through_set_up_loading_and_a_fault(product, se
 
 @pytest.mark.parametrize("seed", range(3))
 def test_without_markers_the_culprit_is_among_the_suspects(product, seed):
-    assert trial(product, seed, 2, 2, markers="off")
+    assert trial(product, seed, 2, 2, markers="off")[0]
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_sparse_markers_keep_the_list_short(product, seed):
-    assert len(trial(product, seed, 1, 1, markers="sparse")) <= 16
+    beside, _ = trial(product, seed, 1, 1, markers="sparse")
+    assert len([work for work in beside if not work["captured"]]) <= 16
 
 
 def test_sync_each_launch_names_one_launch_without_markers(product):
-    assert len(trial(product, 5, 1, 1, markers="off", sync_each_launch="on")) == 1
+    assert len(trial(product, 5, 1, 1, markers="off", sync_each_launch="on")[0]) == 1
 
 
 def test_under_launch_blocking_the_failing_launch_is_the_culprit(product):
-    assert len(trial(product, 7, 3, 1, env={"CUDA_LAUNCH_BLOCKING": 1})) == 1
+    assert len(trial(product, 7, 3, 1, env={"CUDA_LAUNCH_BLOCKING": 1})[0]) == 1
 
 
-def test_overlapping_launches_keep_their_overlap(product, scenarios):
-    traced = product.traced(scenarios, "overlap")
+@pytest.mark.parametrize("method", ["auto", "write"])
+def test_overlapping_launches_keep_their_overlap(product, scenarios, method):
+    traced = product.traced(scenarios, "overlap", marker_method=method)
     assert traced.stdout == product.native(scenarios, "overlap").stdout == "1 1 1\n"
     assert traced.findings == []
 
 
-def test_overlapping_launches_are_suspects_together(product, scenarios):
-    assert kernels(product.traced(scenarios, "overlap_fault").finding) == ["primary", "dependent"]
+@pytest.mark.parametrize("method", ["auto", "write"])
+def test_overlapping_launches_are_suspects_together(product, scenarios, method):
+    finding = product.traced(scenarios, "overlap_fault", marker_method=method).finding
+    assert kernels(finding) == ["primary", "dependent"]
+
+
+def test_kernels_that_wait_for_each_other_meet(product, scenarios):
+    traced = product.traced(scenarios, "kernels_meet", 16)
+    assert traced.stdout == product.native(scenarios, "kernels_meet", 16).stdout == "16 met\n"
 
 
 def test_a_memset_can_be_the_culprit(product, scenarios):

@@ -45,6 +45,7 @@ def test_the_python_line_is_named(product, name, kind, options):
     "name",
     [
         case("training", "torch torchvision"),
+        case("two_streams", "torch"),
         case("reduce_overhead", "torch triton"),
         case("max_autotune", "torch triton"),
         case("distributed", "torch"),

@@ -6,6 +6,7 @@ from support.scenes import (
     check_graph_updates,
     check_profiler,
     check_random_program,
+    check_written_markers_differ,
     names,
     words_of,
 )
@@ -28,6 +29,11 @@ def test_healthy_random_program(product, program_seed):
 
 def test_faulting_random_program(product, program_seed):
     check_random_program(product, 2 * program_seed + 1)
+
+
+@pytest.mark.parametrize("name", ["many_streams", "deep_queue", "query_after_copy"])
+def test_written_markers_hold_up_a_healthy_program(product, name):
+    check_written_markers_differ(product, name)
 
 
 def test_a_profiler_that_uses_the_newest_activity_calls(product, request):

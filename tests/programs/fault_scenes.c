@@ -23,6 +23,10 @@ SCENE(unmapped)
                           .WidthInBytes = 64,
                           .Height = 4};
     unsigned *cell = new_cell();
+    if (!WORD_IS("at-once")) {
+        INNOCENT(a, 0);
+        TRY(cuStreamSynchronize(a));
+    }
     INNOCENT(a, 300 * MS);
     TRY(WORD_IS("write")  ? cuStreamWriteValue32(a, mapping, 1, 0)
         : WORD_IS("rows") ? cuMemcpy2DAsync(&rows, a)
@@ -330,4 +334,54 @@ SCENE(refused_copy)
 {
     TRY(cuMemFree(here->memory));
     TRY(cuMemcpyDtoH(new_cell(), here->memory, sizeof(unsigned)));
+}
+
+/* The dependent launch may fault while the kernel before it runs, whatever comes between. */
+SCENE(overlaps)
+{
+    INNOCENT(a, 0);
+    INNOCENT(WORD_IS("after-a-wait") ? b : a, 300 * MS);
+    if (WORD_IS("after-nothing"))
+        TRY(cuMemsetD32Async(here->memory, 0, 0, a));
+    if (WORD_IS("after-a-wait")) {
+        TRY(cuEventRecord(event, b));
+        TRY(cuStreamWaitEvent(a, event, 0));
+    }
+    launch_with_attribute(a, true, 0,
+                          (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                              .value.programmaticStreamSerializationAllowed = 1});
+    INNOCENT(a, 0);
+}
+
+/* The other stream's last kernel ends just before the fault, and nothing has asked about it. */
+SCENE(idle_stream)
+{
+    INNOCENT(b, 0);
+    GUILTY(a, 2 * MS);
+    INNOCENT(a, 0);
+}
+
+static void add_random_work(unsigned *seed)
+{
+    for (int left = rand_r(seed) % (rand_r(seed) % 2 ? 3 : 40); left > 0; left--) {
+        int kind = rand_r(seed) % 10;
+        if (kind == 0)
+            TRY(cuMemsetD32Async(here->memory, 0, 1, a));
+        else if (kind == 1)
+            TRY(cuMemcpyDtoHAsync(new_cell(), here->memory, sizeof(unsigned), a));
+        else
+            INNOCENT(a, kind < 5 ? 100 : 0);
+    }
+}
+
+/* The word is a seed. */
+SCENE(one_of_many)
+{
+    unsigned seed = (unsigned)strtoul(word, NULL, 10);
+    add_random_work(&seed);
+    if (rand_r(&seed) % 2)
+        TRY(cuStreamSynchronize(a));
+    add_random_work(&seed);
+    GUILTY(a, MS);
+    add_random_work(&seed);
 }

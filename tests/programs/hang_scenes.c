@@ -1,6 +1,8 @@
 /* Each holds a stream for a little over a second. */
 #include "scene.h"
 
+#include <stdlib.h>
+
 enum {
     HOLD_US = 1200 * MS
 };
@@ -109,4 +111,18 @@ SCENE(other_context)
     INNOCENT(waiting, 0);
     TRY(cuCtxSynchronize());
     TRY(cuCtxDestroy(second.context));
+}
+
+static void synchronise_at_exit(void)
+{
+    TRY(cuCtxSynchronize());
+}
+
+/* The program's own exit handler runs after the tracer has given up its wait. */
+SCENE(stuck_at_exit)
+{
+    atexit(synchronise_at_exit);
+    INNOCENT(a, 0);
+    INNOCENT(a, 1500 * MS);
+    exit(0);
 }

@@ -120,3 +120,47 @@ SCENE(first_launch_beside_releases)
     step = 1;
     pthread_join(thread, NULL);
 }
+
+/* ---- What written markers change ---- */
+
+static void say_whether_still_running(void)
+{
+    puts(cuEventQuery(event) == CUDA_ERROR_NOT_READY ? "the first still runs" : "it had to wait");
+}
+
+/* There are more streams than hardware queues. */
+SCENE(many_streams)
+{
+    CUstream streams[16];
+    for (int i = 0; i < 16; i++)
+        streams[i] = new_stream(CU_STREAM_NON_BLOCKING);
+    for (int i = 0; i < 16; i++)
+        INNOCENT(streams[i], i < 15 ? 700 * MS : 0);
+    TRY(cuEventRecord(event, streams[0]));
+    TRY(cuStreamSynchronize(streams[15]));
+    say_whether_still_running();
+}
+
+SCENE(deep_queue)
+{
+    CUgraphExec executable = instantiate(graph_of_one(false));
+    TRY(cuGraphLaunch(executable, a));
+    INNOCENT(a, 1500 * MS);
+    TRY(cuEventRecord(event, a));
+    for (int i = 0; i < 900; i++)
+        if (WORD_IS("graphs"))
+            TRY(cuGraphLaunch(executable, a));
+        else
+            INNOCENT(a, 0);
+    say_whether_still_running();
+}
+
+SCENE(query_after_copy)
+{
+    unsigned *cell = new_cell(), not_ready = 0;
+    for (int i = 0; i < 500; i++) {
+        TRY(cuMemcpyHtoD(here->memory, cell, sizeof *cell));
+        not_ready += cuStreamQuery(NULL) != CUDA_SUCCESS;
+    }
+    printf("%u not ready\n", not_ready);
+}

@@ -88,6 +88,7 @@ CUresult cuInit(unsigned Flags)
         ((int (*)(void))dlsym(tool, "InitializeInjection"))();
     if (standin_has("no-device"))
         return CUDA_ERROR_NO_DEVICE;
+    event_memory_choose_layout();
     has_jitter = standin_has("jitter");
     initialising_process = getpid();
     pthread_atfork(before_fork, NULL, NULL);
@@ -127,6 +128,7 @@ static CUcontext bring_to_life(CUcontext context, CUdevice device)
     if (!context->is_alive) {
         context->device = device;
         context->is_alive = true;
+        context->life++;
         notify_resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, context, NULL);
     }
     return context;

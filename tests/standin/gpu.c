@@ -21,13 +21,14 @@ enum {
 enum state {
     WAITING,
     RUNNING,
+    AHEAD, /* it has run, but the work that it overlapped has not finished */
     FINISHED
 };
 
 struct queued {
     struct work work;
     tickets after;
-    ticket own, issued_after;
+    ticket own, issued_after, overlapped, finishes_after;
     CUstream stream;
     uint64_t end;
 };
@@ -76,6 +77,11 @@ static uint64_t microseconds(void)
 static enum state state_of(ticket work)
 {
     return work ? states.items[work - 1] : FINISHED;
+}
+
+bool gpu_has_started(ticket work)
+{
+    return state_of(work) != WAITING;
 }
 
 bool gpu_has_finished(ticket work)
@@ -154,7 +160,8 @@ static bool may_start(const struct queued *queued)
     EACH(earlier, queued->after)
     if (!gpu_has_finished(*earlier))
         return false;
-    return !gpu_fault && state_of(queued->issued_after) != WAITING;
+    return !gpu_fault && gpu_has_started(queued->issued_after) &&
+           gpu_has_started(queued->overlapped);
 }
 
 static void *call_host_function(void *argument)
@@ -195,6 +202,8 @@ static void advance(void)
         }
         if (*state == RUNNING && !gpu_fault && !queued->work.host_function && now >= queued->end &&
             take_effect(&queued->work))
+            *state = AHEAD;
+        if (*state == AHEAD && gpu_has_finished(queued->finishes_after))
             *state = FINISHED;
         if (*state != FINISHED) {
             pending.items[left++] = *queued;
@@ -205,6 +214,7 @@ static void advance(void)
             queued->stream->queued--;
     }
     pending.count = left;
+    event_memory_update();
 }
 
 __attribute__((format(printf, 2, 3))) static void print(FILE *file, const char *format, ...)
@@ -250,12 +260,19 @@ static void *run(void *unused)
 ticket gpu_queue(const struct work *work, tickets after, CUstream stream)
 {
     ticket *channel = stream ? &last_in_channel[stream->channel % CHANNELS] : &(ticket){0};
-    struct queued queued = {*work, after, states.count + 1, *channel, stream};
-    if (may_start(&queued) && !duration_of(work) && !work->host_function && take_effect(work)) {
+    struct queued queued = {*work, after, states.count + 1, *channel, .stream = stream};
+    if (work->overlaps) {
+        queued.issued_after = 0;
+        queued.overlapped = stream->last_work;
+        queued.finishes_after = stream->last;
+    }
+    bool runs_now = may_start(&queued) && !duration_of(work) && !work->host_function &&
+                    gpu_has_finished(queued.finishes_after);
+    if (runs_now && take_effect(work)) {
         free(after.items);
         return 0;
     }
-    PUSH(states, WAITING);
+    PUSH(states, runs_now ? RUNNING : WAITING);
     PUSH(pending, queued);
     if (stream)
         stream->queued++;
@@ -298,6 +315,7 @@ CUresult gpu_confine_fault(void)
     dead_context = current_context();
     dead_error = gpu_fault;
     gpu_fault = gpu_noticed_fault = 0;
+    event_memory_freeze();
     EACH(queued, pending)
     {
         states.items[queued->own - 1] = FINISHED;

@@ -31,6 +31,7 @@ struct CUctx_st {
     CUdevice device;
     CUcontext parent; /* of a green context */
     bool is_alive;
+    unsigned life; /* counts its resets */
     int references;
     CUstream legacy;
     ticket barrier; /* from cuCtxWaitEvent */
@@ -48,11 +49,18 @@ struct CUstream_st {
     bool is_blocking;
     unsigned channel, queued;
     ticket last;
+    ticket last_work; /* that is no event */
+    CUgraphNodeType last_type;
+    struct counter **counters;
+    unsigned records_used;
     struct capture *capture;
     node_list tails;
 };
 
 struct CUevent_st {
+    uint64_t words[32], list[8], entry[8]; /* as the real driver's memory has it */
+    CUcontext context;
+    unsigned life;
     ticket last;
     struct capture *capture;
     node_list tails;
@@ -72,6 +80,7 @@ struct work {
     CUdeviceptr target, source;
     uint32_t value, count;
     bool waits_for_value;
+    bool overlaps; /* it starts once the kernel before it has, and finishes after it */
     CUhostFn host_function;
     void *host_data;
     CUevent event;
@@ -98,6 +107,7 @@ CUresult gpu_unlock(CUresult result);
 
 /* Queues the work behind the others, which it takes over. The stream may be null. */
 ticket gpu_queue(const struct work *work, tickets after, CUstream stream);
+bool gpu_has_started(ticket work);
 bool gpu_has_finished(ticket work);
 
 /* These let go of the lock meanwhile. The first returns the context's error, and prints. */
@@ -112,6 +122,16 @@ extern size_t printf_capacity;
 CUresult gpu_confine_fault(void);
 CUresult gpu_current_error(void);
 CUresult gpu_print_assert_again(void);
+
+/* ---- event_memory.c ---- */
+
+void event_memory_choose_layout(void);
+void event_memory_begin(CUevent event, CUcontext context);
+void event_memory_record(CUevent event, CUstream stream);
+void event_memory_forget(CUevent event);
+void event_memory_update(void);
+void event_memory_freeze(void);
+void event_memory_stream_destroyed(CUstream stream);
 
 /* ---- The driver ---- */
 

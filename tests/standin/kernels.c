@@ -102,14 +102,21 @@ CUresult kernel_work(CUfunction function, unsigned grid, unsigned block, void **
     return CUDA_SUCCESS;
 }
 
-static CUresult launch(CUfunction function, unsigned grid, unsigned block, void **parameters,
-                       CUstream stream)
+static CUresult launch_overlapping(CUfunction function, unsigned grid, unsigned block,
+                                   void **parameters, CUstream stream, bool overlaps)
 {
     struct work work;
     CUresult error = gpu_noticed_fault ? (CUresult)gpu_noticed_fault
                                        : kernel_work(function, grid, block, parameters, &work);
     has_launched = true;
+    work.overlaps = overlaps;
     return error ? error : submit(stream, work);
+}
+
+static CUresult launch(CUfunction function, unsigned grid, unsigned block, void **parameters,
+                       CUstream stream)
+{
+    return launch_overlapping(function, grid, block, parameters, stream, false);
 }
 
 CUresult standin_launch_unseen(const char *kernel)
@@ -144,8 +151,11 @@ static CUresult launch_as_configured(const CUlaunchConfig *config, CUfunction fu
                                      void **parameters)
 {
     ticket before = stream_of(config->hStream)->last;
-    CUresult error =
-        launch(function, config->gridDimX, config->blockDimX, parameters, config->hStream);
+    bool overlaps = false;
+    for (unsigned i = 0; i < config->numAttrs; i++)
+        overlaps |= config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+    CUresult error = launch_overlapping(function, config->gridDimX, config->blockDimX, parameters,
+                                        config->hStream, overlaps);
     for (unsigned i = 0; !error && i < config->numAttrs; i++)
         if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
             config->attrs[i].value.launchCompletionEvent.event->last = before;

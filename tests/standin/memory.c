@@ -216,7 +216,7 @@ CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
 CUresult cuMemsetD32Async(CUdeviceptr dstDevice, unsigned ui, size_t N, CUstream hStream)
 {
     struct work work = {CU_GRAPH_NODE_TYPE_MEMSET, .target = dstDevice, .value = ui};
-    DRIVER(cuMemsetD32Async, submit(hStream, work), dstDevice, ui, N, hStream);
+    DRIVER(cuMemsetD32Async, N ? submit(hStream, work) : CUDA_SUCCESS, dstDevice, ui, N, hStream);
 }
 
 CUresult cuMemPrefetchAsync(CUdeviceptr devPtr, size_t count, CUmemLocation location,

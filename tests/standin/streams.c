@@ -5,7 +5,7 @@ enum {
     NUMBERED_STREAMS = 1 << 14
 };
 
-static const struct work NOTHING = {CU_GRAPH_NODE_TYPE_EMPTY};
+static const struct work NOTHING = {CU_GRAPH_NODE_TYPE_EMPTY}, EVENT = {CU_GRAPH_NODE_TYPE_EMPTY};
 
 static LIST(struct capture *) captures;
 static _Thread_local CUstreamCaptureMode capture_mode;
@@ -66,7 +66,7 @@ void end_captures_in(CUcontext context)
 ticket enqueue(CUstream stream, const struct work *work, tickets after)
 {
     CUcontext context = stream->context, outer = context->parent ? context->parent : context;
-    ticket earlier[] = {stream->last, context->barrier, outer->barrier,
+    ticket earlier[] = {work->overlaps ? 0 : stream->last, context->barrier, outer->barrier,
                         stream->is_blocking && context->legacy ? context->legacy->last : 0};
     for (size_t i = 0; i < sizeof earlier / sizeof *earlier; i++)
         if (!gpu_has_finished(earlier[i]))
@@ -76,7 +76,12 @@ ticket enqueue(CUstream stream, const struct work *work, tickets after)
         if (other->is_blocking && other->context == context)
             PUSH(after, other->last);
     }
-    return stream->last = gpu_queue(work, after, stream);
+    /* An event takes no place in any queue. */
+    if (work == &EVENT)
+        return stream->last = gpu_queue(work, after, NULL);
+    stream->last = stream->last_work = gpu_queue(work, after, stream);
+    stream->last_type = work->type;
+    return stream->last;
 }
 
 CUresult submit(CUstream handle, struct work work)
@@ -86,6 +91,7 @@ CUresult submit(CUstream handle, struct work work)
     if (gpu_noticed_fault)
         return (CUresult)gpu_noticed_fault;
     if (capture) {
+        work.overlaps = false;
         CUgraphNode node =
             add_node(capture->graph, &work, stream->tails.items, stream->tails.count);
         stream->tails.count = 0;
@@ -93,6 +99,7 @@ CUresult submit(CUstream handle, struct work work)
         return CUDA_SUCCESS;
     }
     gpu_wait_for_room(stream);
+    work.overlaps &= stream->last_type == CU_GRAPH_NODE_TYPE_KERNEL;
     ticket queued = enqueue(stream, &work, (tickets){0});
     if (work.event)
         work.event->last = queued;
@@ -121,6 +128,7 @@ static CUresult destroy_stream(CUstream stream)
 {
     if (capture_of(stream) && stream->capture->origin == stream)
         stream->capture->is_over = true;
+    event_memory_stream_destroyed(stream);
     return CUDA_SUCCESS;
 }
 
@@ -192,11 +200,27 @@ CUresult cuWaitExternalSemaphoresAsync(const CUexternalSemaphore *extSemArray,
 
 /* ---- Events ---- */
 
+static CUevent new_event(void)
+{
+    CUevent event = kept(sizeof *event);
+    event_memory_begin(event, current_context());
+    event->context = current_context();
+    event->life = event->context ? event->context->life : 0;
+    return event;
+}
+
+/* The real driver has freed it by then. */
+static CUevent living(CUevent event)
+{
+    if (event->context && (!event->context->is_alive || event->life != event->context->life))
+        abort();
+    return event;
+}
+
 CUresult cuEventCreate(CUevent *phEvent, unsigned Flags)
 {
     DRIVER(cuEventCreate,
-           gpu_current_error() ? gpu_current_error() : SET(phEvent, kept(sizeof **phEvent)),
-           phEvent);
+           gpu_noticed_fault ? (CUresult)gpu_noticed_fault : SET(phEvent, new_event()), phEvent);
 }
 
 CUresult cuEventDestroy(CUevent hEvent)
@@ -207,8 +231,15 @@ CUresult cuEventDestroy(CUevent hEvent)
 static CUresult record(CUevent event, CUstream handle, unsigned flags)
 {
     CUstream stream = stream_of(handle);
-    event->capture = flags ? NULL : capture_of(stream);
-    if (!event->capture)
+    living(event)->capture = flags ? NULL : capture_of(stream);
+    if (!capture_of(stream)) {
+        if (gpu_noticed_fault)
+            return (CUresult)gpu_noticed_fault;
+        event->last = enqueue(stream, &EVENT, (tickets){0});
+        event_memory_record(event, stream);
+        return CUDA_SUCCESS;
+    }
+    if (flags)
         return submit(handle, (struct work){CU_GRAPH_NODE_TYPE_EVENT_RECORD, .event = event});
     event->tails.count = 0;
     EACH(tail, stream->tails)
@@ -218,7 +249,9 @@ static CUresult record(CUevent event, CUstream handle, unsigned flags)
 
 CUresult cuEventRecord(CUevent hEvent, CUstream hStream)
 {
-    DRIVER(cuEventRecord, record(hEvent, hStream, 0), hEvent, hStream);
+    DRIVER(cuEventRecord,
+           standin_has("no-events") ? CUDA_ERROR_NOT_SUPPORTED : record(hEvent, hStream, 0), hEvent,
+           hStream);
 }
 
 CUresult cuEventRecordWithFlags(CUevent hEvent, CUstream hStream, unsigned flags)
@@ -231,7 +264,11 @@ static CUresult wait_for_event(CUstream stream, CUevent event)
     tickets after = {0};
     if (!event->capture) {
         PUSH(after, event->last);
+        struct CUstream_st before = *stream;
         enqueue(stream, &NOTHING, after);
+        /* At worst, a dependent launch overlaps what it has waited for too. */
+        stream->last_work = before.last_work;
+        stream->last_type = before.last_type;
         return (CUresult)gpu_noticed_fault;
     }
     if (!capture_of(stream))
@@ -247,11 +284,19 @@ CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned Flags)
     DRIVER(cuStreamWaitEvent, wait_for_event(stream_of(hStream), hEvent), hStream, hEvent, Flags);
 }
 
+static CUresult query_event(CUevent event)
+{
+    CUresult result = check_captures(NULL);
+    result = result ? result : gpu_current_error();
+    result = result ? result : query(living(event)->last);
+    if (!result)
+        event_memory_forget(event);
+    return result;
+}
+
 CUresult cuEventQuery(CUevent hEvent)
 {
-    DRIVER(cuEventQuery,
-           check_captures(NULL) ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : query(hEvent->last),
-           hEvent);
+    DRIVER(cuEventQuery, query_event(hEvent), hEvent);
 }
 
 CUresult cuEventSynchronize(CUevent hEvent)

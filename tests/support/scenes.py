@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 HANG = {"hang_timeout_s": 0.5}
 ALL = {"markers": "all"}
+WRITE = {"marker_method": "write"}
 
 
 def names(finding):
@@ -65,6 +66,8 @@ SCENES = [
     fault("unmapped write", only="cuStreamWriteValue32"),
     fault("unmapped copy", only="cuMemcpyDtoHAsync"),
     fault("unmapped rows", only="cuMemcpy2DAsync"),
+    fault("unmapped at-once", among="cuMemcpyDtoHAsync", says="marker-method=write narrows"),
+    fault("unmapped at-once", only="cuMemcpyDtoHAsync", options=WRITE),
     fault("blocking_copy", among="cuMemcpyDtoH"),
     fault("blocking_copy unified", among="cuMemcpy"),
     fault("copy_after_fault", only="guilty"),
@@ -80,6 +83,10 @@ SCENES = [
     fault("others_wait chain", only="guilty"),
     fault("others_wait context-record", only="guilty"),
     fault("others_wait context-wait", only="guilty"),
+    fault("overlaps", only="innocent guilty", real=False),
+    fault("overlaps after-nothing", among="guilty"),
+    fault("overlaps after-a-wait", among="guilty"),
+    fault("idle_stream", only="guilty"),
     fault("green_sync", only="guilty"),
     fault("green_sync", only="guilty", options={"markers": "off"}),
     fault("green_sync default", only="guilty", options={"markers": "off"}),
@@ -105,7 +112,9 @@ SCENES = [
     fault("reordered_update and-set", among="guilty"),
     fault("graph_loop", only="guilty", options=ALL),
     fault("long_queue", only="guilty"),
+    fault("long_queue", only="guilty", options=WRITE),
     Scene("long_queue_behind_a_flag"),
+    Scene("long_queue_behind_a_flag", options=WRITE),
     refusal("refused_node add", only="innocent", says="2,048 threads"),
     refusal("refused_node set", only="innocent", says="2,048 threads"),
     refusal("refused_node generic", only="innocent", says="2,048 threads"),
@@ -124,6 +133,8 @@ SCENES = [
     hang("context_waits_for_other_process", "cuCtxWaitEvent", real=False),
     hang("context_waits_for_other_process alone", "cuCtxWaitEvent", real=False),
     hang("host_function_in_graph", "cuLaunchHostFunc", options=HANG | ALL),
+    hang("slow_host_function", "cuLaunchHostFunc", options=HANG | WRITE),
+    hang("stuck_at_exit", "innocent", options=HANG | {"exit_wait_s": 0.1}),
     hang("other_context stuck", "innocent_stored"),
     Scene("other_context", options=HANG),
     Scene("other_context whole", options=HANG),
@@ -131,6 +142,10 @@ SCENES = [
     Scene("other_context value", options=HANG),
     Scene("other_context idle", options=HANG),
     Scene("semaphore_wait failed", real=False),
+    Scene("many_streams"),
+    Scene("deep_queue"),
+    Scene("deep_queue graphs"),
+    Scene("query_after_copy"),
     Scene("failed_update", options=ALL),
     Scene("capture_ends in-another-thread"),
     Scene("capture_ends with-its-stream"),
@@ -146,7 +161,8 @@ SCENES = [
         real=False,
     ),
     Scene("operations"),
-    Scene("operations", says="refused a marker", standin="no-writes", real=False),
+    Scene("prefetch", says="refused a marker", standin="no-events", real=False),
+    Scene("operations", says="refused a marker", options=WRITE, standin="no-writes", real=False),
     Scene("exits_with_work_queued"),
     Scene("exits_with_work_queued", standin="no-context-events", real=False),
 ]
@@ -159,6 +175,8 @@ RANDOM_OPTIONS = [
     {"markers": "sparse"},
     {"markers": "off"},
     {"sync_each_launch": 1},
+    WRITE,
+    WRITE | ALL | {"hang_timeout_s": 20},
 ]
 
 
@@ -184,6 +202,12 @@ def check_random_program(product, seed, env=None):
     settled = int(said.get("settled", [0])[0])
     for work in finding["launches"]:
         assert work["captured"] or not work["grid"] or work["grid"][0] > settled, context
+
+
+def check_written_markers_differ(product, name):
+    """So these scenes do show what the default's markers must not do."""
+    command = [product.build / "tests/programs/scene", name]
+    assert product.traced(*command, **WRITE).stdout != product.native(*command).stdout
 
 
 def check_profiler(product, cupti, when, env=None):

@@ -135,12 +135,17 @@ static void describe(struct diagnosis *diagnosis, struct finding *finding,
                      const struct fault_event *fault, struct work_list *running)
 {
     const struct catalog *catalog = &diagnosis->catalog;
+    bool has_several = running->work.count > 1;
     add_suspects(finding, running);
     finding->launch_is_repeatable = finding->launches.count == 1 && !diagnosis->numbers_may_vary;
     complete_suspects(diagnosis, finding);
     if (!fault->noticed_by && diagnosis->evidence.sign.calls_under_way)
         finding_note(finding, 0,
                      "the culprit may be missing here: a call was still submitting work");
+    if (has_several && diagnosis->suspects_are_unnarrowed)
+        finding_note(finding, 0,
+                     "the driver's memory did not show how far this work had got; "
+                     "marker-method=write narrows the suspects down");
     bool has_bad_argument = explain_arguments(diagnosis, finding);
     note_assert(diagnosis, finding);
 

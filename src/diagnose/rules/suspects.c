@@ -62,8 +62,10 @@ bool take_listed_suspects(struct diagnosis *diagnosis, enum suspicion suspicion,
     struct listed_suspects *suspects = &diagnosis->evidence.suspects[suspicion];
     if (!suspects->heading.head.type || suspects->heading.count != suspects->list.work.count)
         return false;
-    if (suspicion == SUSPECTED_OF_FAULT)
+    if (suspicion == SUSPECTED_OF_FAULT) {
         diagnosis->numbers_may_vary = suspects->heading.flags & SUSPECTS_NUMBERS_MAY_VARY;
+        diagnosis->suspects_are_unnarrowed = suspects->heading.flags & SUSPECTS_UNNARROWED;
+    }
     *list = suspects->list;
     *suspects = (struct listed_suspects){0};
     return true;

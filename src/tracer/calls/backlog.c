@@ -5,10 +5,11 @@
 
 #include <unistd.h>
 
-/* With markers, driver 580 waits at about 35,000 graph nodes or 510 pieces of work. */
+/* Driver 580 waits at about 35,000 graph nodes, or at 1,021 pieces of work and written markers. */
 enum {
     MOST_NODES = 16000,
-    NODES_FOR_ANY_WORK = MOST_NODES / 400,
+    MOST_PIECES = 1000,
+    MOST_WITH_WRITTEN_MARKERS = 400,
     STEP_US = 100,
     STEPS_A_CHECK = 10
 };
@@ -18,13 +19,20 @@ enum {
 
 uint32_t backlog_weight(uint32_t nodes)
 {
-    return nodes > NODES_FOR_ANY_WORK ? nodes : NODES_FOR_ANY_WORK;
+    uint32_t least = MOST_NODES / (markers_are_written() ? MOST_WITH_WRITTEN_MARKERS : MOST_PIECES);
+    return nodes > least ? nodes : least;
+}
+
+static bool may_be_full(struct stream *stream)
+{
+    lock_take(&stream->lock);
+    bool may_be = stream->backlog > MOST_NODES && stream->has_markers && !stream->refuses_markers;
+    lock_release(&stream->lock);
+    return may_be;
 }
 
 static bool is_worth_waiting(struct stream *stream) NEEDS(stream->lock)
 {
-    if (stream->backlog <= MOST_NODES || !stream->slot.host || stream->refuses_markers)
-        return false;
     stream_advance(stream, 0);
     stream->backlog = 0;
     for (size_t i = stream->queue.first; i < stream->queue.work.count; i++)
@@ -35,13 +43,13 @@ static bool is_worth_waiting(struct stream *stream) NEEDS(stream->lock)
         stream->finished_at_last_wait = stream->finished;
         stream->waiting_since = journal_time();
     }
-    return stream->marker_seen != stream->marker_queued &&
-           journal_time() - stream->waiting_since <= PATIENCE_NS;
+    return stream_awaits_marker(stream) && journal_time() - stream->waiting_since <= PATIENCE_NS;
 }
 
 void backlog_wait_for_room(struct stream *stream)
 {
-    for (int step = 1;; step++) {
+    for (int step = 1; may_be_full(stream); step++) {
+        stream_query_events(stream_ref_to(stream));
         lock_take(&stream->lock);
         bool waits = is_worth_waiting(stream);
         lock_release(&stream->lock);

@@ -63,6 +63,7 @@ static void after_teardown(struct thread *thread, const struct cuda_call *call)
         if (context->destroyed && context->destroyer == thread->id) {
             streams_release_all(context);
             markers_unmap(&context->markers);
+            event_pool_forget(&context->events);
             context->destroyer = 0;
         }
     }

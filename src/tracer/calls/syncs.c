@@ -102,7 +102,8 @@ static void note_progress(struct wait *wait, bool succeeded)
         stream_advance_to(wait->stream, proof.through);
         /* It has often waited for other streams too, which their markers show. */
         streams_advance_while_fruitful();
-    } else {
+    } else if (wait->context) {
+        streams_query_events(wait->context);
         streams_visit(BUSY_STREAMS, advance_in_scope, &proof);
     }
     if (!wait->is_certain)

@@ -16,6 +16,7 @@
 #include "tracer/model/printf_buffer.h"
 #include "tracer/model/stream_table.h"
 #include "tracer/watch/exit.h"
+#include "tracer/watch/fault_progress.h"
 #include "tracer/watch/faults.h"
 
 #include <stdatomic.h>
@@ -72,15 +73,17 @@ static void note_unknown_call(const struct traced_api *api)
 static bool join_submitters(struct stream *stream, const struct details *details, bool captured,
                             bool *marker_is_due)
 {
-    if (!captured)
+    bool overlaps = details->flags & SITE_OVERLAPS;
+    if (!captured && !overlaps)
         stream_note_implicit_order(stream);
     lock_take(&stream->lock);
     bool exists = !stream->is_gone && stream->handle == details->stream;
+    if (exists && !captured && overlaps)
+        stream_forget_latest_waits(stream);
     if (exists && !captured)
         stream_want_fence(stream);
     stream->submitters += exists;
-    bool keeps_overlap =
-        (details->flags & SITE_OVERLAPS) && stream->unmarked < LONGEST_UNMARKED_CHAIN;
+    bool keeps_overlap = overlaps && stream->unmarked < LONGEST_UNMARKED_CHAIN;
     *marker_is_due = stream->marker_queued < stream->marker_wanted && !captured && !keeps_overlap;
     lock_release(&stream->lock);
     if (exists)
@@ -91,7 +94,7 @@ static bool join_submitters(struct stream *stream, const struct details *details
 static void queue_marker(struct stream *stream)
 {
     lock_take(&stream->lock);
-    uint64_t claimed = stream_claim_marker(stream);
+    struct event_marker claimed = stream_claim_marker(stream);
     lock_release(&stream->lock);
     stream_queue_marker(stream, claimed);
 }
@@ -118,13 +121,16 @@ static void before_submitting(struct thread *thread, const struct cuda_call *cal
         event_record_begins(details->events[i]);
     if (marker_is_due)
         queue_marker(stream);
-    thread->submission.behind = stream->marker_queued;
+    /* An event does not hold up a programmatic dependent launch. */
+    thread->submission.behind = (details->flags & SITE_OVERLAPS) && !markers_are_written()
+                                    ? stream->overlap_floor
+                                    : stream->marker_queued;
     if (details->waiting)
         wait_begin_for_copy(thread, call);
 }
 
-/* A marker between two programmatic dependent launches would undo their overlap. Where the next
- * launch may be one, the marker is left for the next call to queue. */
+/* A written marker between two programmatic dependent launches would undo their overlap. Where the
+ * next launch may be one, the marker is left for the next call to queue. */
 static bool next_may_overlap(struct stream *stream, const struct details *details,
                              uint32_t kernel_flags) NEEDS(stream->lock)
 {
@@ -226,25 +232,28 @@ static void note_escape(const struct thread *thread, const struct work_event *wo
             (struct cause){{work->site}}, NULL);
 }
 
-/* Returns the marker to queue behind it, or 0. */
-static uint64_t enqueue(struct thread *thread, const struct cuda_call *call,
-                        struct accepted *accepted)
+/* Returns the marker to queue behind it, if any. */
+static struct event_marker enqueue(struct thread *thread, const struct cuda_call *call,
+                                   struct accepted *accepted)
 {
     const struct details *details = &call->details;
     struct stream *stream = thread->submission.stream;
     const struct work_event *work = &accepted->queued.work;
     bool is_proven = site_is_proven(thread, work->site);
-    uint64_t claimed = 0;
+    struct event_marker claimed = {0};
 
     lock_take(&stream->lock);
     stream_add_work(stream, &accepted->queued,
                     details->work == WORK_LAUNCH || details->work == WORK_GRAPH);
     if (details->work == WORK_LAUNCH && work->sequence)
         arguments_keep(&stream->arguments, work->sequence, accepted->kernel, details);
-    bool defers_marker = next_may_overlap(stream, details, accepted->kernel->flags);
+    if (details->work == WORK_LAUNCH && work->behind > stream->overlap_floor)
+        atomic_store_explicit(&stream->overlap_floor, work->behind, memory_order_relaxed);
+    bool defers_marker =
+        markers_are_written() && next_may_overlap(stream, details, accepted->kernel->flags);
     if (call->succeeded && !(is_proven && stream->unmarked < LONGEST_SPARSE_RUN)) {
         stream->marker_wanted = stream->last_sequence;
-        claimed = defers_marker ? 0 : stream_claim_marker(stream);
+        claimed = defers_marker ? claimed : stream_claim_marker(stream);
     }
     lock_release(&stream->lock);
     return claimed;
@@ -263,7 +272,7 @@ static bool note_accepted(struct thread *thread, const struct cuda_call *call)
         record(&work->head);
         return false;
     }
-    uint64_t claimed = enqueue(thread, call, &accepted);
+    struct event_marker claimed = enqueue(thread, call, &accepted);
     if (accepted.prints)
         printf_add_printer(stream, &accepted.queued);
     if (call->details.work == WORK_LAUNCH)
@@ -304,11 +313,12 @@ static enum noticed_by how_noticed(const struct thread *thread, const struct cud
 {
     if (blocks(call))
         return NOTICED_BY_LAUNCH_WAIT;
-    struct stream *stream = thread->submission.stream;
-    lock_take(&stream->lock);
-    bool had_nothing_ahead = stream_read_marker(stream) >= thread->submission.behind;
-    lock_release(&stream->lock);
-    return (call->details.waiting || call->details.work == WORK_UNKNOWN) && had_nothing_ahead
+    const struct submission *submission = &thread->submission;
+    if (submission->stream->context->dead ||
+        (!call->details.waiting && call->details.work != WORK_UNKNOWN))
+        return NOTICED_BY_CALL;
+    read_progress_at_fault();
+    return stream_furthest_marker(submission->stream, true) >= submission->behind
                ? NOTICED_BY_RUNNING_COPY
                : NOTICED_BY_CALL;
 }
@@ -334,9 +344,12 @@ static void after_submitting(struct thread *thread, const struct cuda_call *call
         event_record_ends(call->details.events[i], NULL);
 
     int error = call->error;
-    enum noticed_by noticed_by = error ? how_noticed(thread, call) : NOTICED_BY_LAUNCH_WAIT;
+    enum noticed_by noticed_by =
+        error_kills_context(error) ? how_noticed(thread, call) : NOTICED_BY_LAUNCH_WAIT;
     if (sync_is_safe && !error && tracer_options.sync_each_launch && !captures_are_active())
         error = wait_for_launch(stream);
+    else if (!error && blocks(call))
+        stream_query_events(stream_ref_to(stream));
     CUcontext context = stream->context->handle;
     stream->submitters--;
     thread->submission.stream = NULL;

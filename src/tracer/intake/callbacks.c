@@ -159,6 +159,7 @@ static void on_return(struct thread *thread, const struct traced_api *api,
         graph_node_added(thread->new_node, thread_origin(thread).stack);
     thread->new_node = NULL;
     atomic_store_explicit(&thread->blocked_in, 0, memory_order_relaxed);
+    watcher_note_return(thread);
     if (thread->current.api == api)
         thread->current.api = NULL;
 }

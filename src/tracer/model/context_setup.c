@@ -5,6 +5,7 @@
 #include "tracer/model/context_use.h"
 #include "tracer/model/graph_markers.h"
 #include "tracer/model/printf_buffer.h"
+#include "tracer/model/stream_markers.h"
 
 static uint32_t attribute(CUdevice device, CUdevice_attribute which)
 {
@@ -55,14 +56,18 @@ static struct context *set_up(CUcontext handle) NEEDS(setup_lock)
     struct context_event event = describe_device(context->device);
     char name[256] = "";
     driver.cuDeviceGetName(name, sizeof name - 1, context->device);
-    context->has_markers = tracer_options.markers != MARKERS_OFF && markers_map(&context->markers);
+    bool wants_markers = tracer_options.markers != MARKERS_OFF;
+    bool needs_memory =
+        markers_are_written() ? wants_markers : tracer_options.markers == MARKERS_ALL;
+    bool lacks_memory = needs_memory && !markers_map(&context->markers);
+    context->has_markers = wants_markers && !(lacks_memory && markers_are_written());
     if (tracer_options.markers == MARKERS_ALL)
         context->graph_marker = graph_marker_load();
 
     event.name = record_string(name);
     event.id = context->id = newest_context() ? newest_context()->id + 1 : 1;
     record(&event.head);
-    if (tracer_options.markers != MARKERS_OFF && !context->has_markers)
+    if (wants_markers && !context->has_markers)
         record_text(EVENT_REMARK, "a context refused the memory for markers, so a fault in it will "
                                   "have several suspects, and a hang may go unseen");
     context_read_limits(context);

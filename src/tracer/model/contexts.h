@@ -2,6 +2,7 @@
 #pragma once
 
 #include "trace/printf_figures.h"
+#include "tracer/model/event_markers.h"
 #include "tracer/model/markers.h"
 
 /* It belongs to printf_buffer.c. */
@@ -30,6 +31,7 @@ struct context {
     struct context *older;
 
     struct marker_memory markers;
+    struct event_pool events;
     struct printf_watch printf;
     struct progress_watch watch;
 

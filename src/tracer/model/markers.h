@@ -1,5 +1,6 @@
-/* Markers: after each piece of work, its stream writes that work's sequence number to pinned host
- * memory. The memory is the tracer's own, so it can be read after the context has died. */
+/* Written markers: after each piece of work, its stream writes that work's sequence number to
+ * pinned host memory. The memory is the tracer's own, so it can be read after the context has died.
+ */
 #pragma once
 
 #include "base/array.h"

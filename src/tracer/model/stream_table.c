@@ -120,9 +120,7 @@ static struct stream *define(CUstream handle, struct known_handle described,
     record(&(struct stream_event){EVENT_HEAD(EVENT_STREAM, stream_event), stream->id, context->id,
                                   stream->kind}
                 .head);
-    if (stream->kind != STREAM_UNKNOWN && context->has_markers &&
-        !(stream->slot = markers_take(&context->markers, 1)).host)
-        markers_are_missing("a context has more streams than slots for markers");
+    stream_markers_begin(stream);
     lock_release(&stream->lock);
     if (stream->kind == STREAM_DEFAULT)
         context->default_stream = stream;
@@ -197,8 +195,7 @@ static void release(struct stream *stream) NEEDS(lock) NEEDS(stream->lock)
     context->orphaned_launches += stream->launches - stream->launches_counted;
     if (context->default_stream == stream)
         context->default_stream = NULL;
-    markers_return(&context->markers, stream->slot);
-    stream->slot.host = NULL;
+    stream_markers_end(stream);
     stream_forget_work(stream);
     for (int list = 0; list < STREAM_LISTS; list++)
         take_off(list, stream);
@@ -217,8 +214,10 @@ static bool visit_one(enum stream_list list, struct stream *stream, stream_visit
     bool had_news = belongs_on(list, stream) && visit(stream, data);
     if (stream->id && stream->is_gone && !belongs_on(BUSY_STREAMS, stream))
         release(stream);
-    else if (is_long && !belongs_on(list, stream))
+    else if (is_long && !belongs_on(list, stream)) {
         take_off(list, stream);
+        event_markers_trim(&stream->events, &stream->context->events);
+    }
     lock_release(&stream->lock);
     return had_news || !stream->places[list];
 }
@@ -254,11 +253,39 @@ void streams_advance(void)
     streams_visit(BUSY_STREAMS, advance, NULL);
 }
 
+static size_t next_look(void) NEEDS(lock)
+{
+    return table.lists[BUSY_STREAMS].count > SHORT_LIST ? table.next_look : 0;
+}
+
+static void query_events(const struct context *context, size_t most)
+{
+    if (markers_are_written())
+        return;
+    ARRAY(struct stream_ref) awaited = {0};
+    lock_take(&lock);
+    size_t count = table.lists[BUSY_STREAMS].count;
+    for (size_t i = 0; i < count && i < most; i++) {
+        struct stream *stream = table.lists[BUSY_STREAMS].items[(next_look() + i) % count];
+        if ((!context || stream->context == context) && stream->marker_seen < stream->marker_queued)
+            ARRAY_APPEND(&awaited, stream_ref_to(stream));
+    }
+    lock_release(&lock);
+    FOR_EACH (ref, &awaited)
+        stream_query_events(*ref);
+    ARRAY_FREE(&awaited);
+}
+
+void streams_query_events(const struct context *context)
+{
+    query_events(context, SIZE_MAX);
+}
+
 void streams_advance_while_fruitful(void)
 {
+    query_events(NULL, SHORT_LIST);
     lock_take(&lock);
-    size_t start = table.lists[BUSY_STREAMS].count > SHORT_LIST ? table.next_look : 0;
-    table.next_look = visit_from(start, SHORT_LIST, BUSY_STREAMS, advance, NULL);
+    table.next_look = visit_from(next_look(), SHORT_LIST, BUSY_STREAMS, advance, NULL);
     lock_release(&lock);
 }
 
@@ -391,7 +418,7 @@ static bool release_with_context(struct stream *stream, void *context) NEEDS(loc
     if (stream->context != context)
         return false;
     stream_advance(stream, 0);
-    stream->slot.host = NULL;
+    stream_markers_end(stream);
     if (!stream->submitters && !stream->queries)
         release(stream);
     return true;

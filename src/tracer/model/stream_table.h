@@ -26,10 +26,13 @@ typedef bool stream_visitor(struct stream *stream, void *data);
  * counted. */
 void streams_visit(enum stream_list list, stream_visitor *visit, void *data);
 
+/* Learns how far their events have got. It calls CUDA. Context null means all. */
+void streams_query_events(const struct context *context);
+
 /* Records every stream's progress, and lets go of those that are gone and finished. */
 void streams_advance(void);
 
-/* Likewise, but it stops once many streams have shown none. The next call goes on from there. */
+/* Does both, but stops once many streams have shown none. The next call goes on from there. */
 void streams_advance_while_fruitful(void);
 
 /* On any stream but this one, which may be null. */

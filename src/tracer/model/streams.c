@@ -1,8 +1,5 @@
 #include "tracer/model/streams.h"
 
-#include "cuda/driver.h"
-#include "trace/errors.h"
-#include "tracer/guard/guard.h"
 #include "tracer/journal/journal.h"
 
 #include <stdatomic.h>
@@ -59,62 +56,6 @@ void stream_add_work(struct stream *stream, struct queued_work *queued, bool is_
         stream_advance(stream, 0);
 }
 
-uint64_t stream_read_marker(struct stream *stream)
-{
-    /* The slot holds the low half of a number that is at most the newest marker's. */
-    uint32_t low = stream->slot.host ? __atomic_load_n(stream->slot.host, __ATOMIC_ACQUIRE) : 0;
-    if (!stream->slot.host || low == (uint32_t)stream->marker_seen)
-        return stream->marker_seen;
-    struct context *context = stream->context;
-    uint64_t seen = stream->marker_newest - ((uint32_t)stream->marker_newest - low),
-             newest = context->newest_marker_seen;
-    while (seen > newest &&
-           !atomic_compare_exchange_weak(&context->newest_marker_seen, &newest, seen))
-        continue;
-    context->advances++;
-    stream->marker_seen = seen;
-    return seen;
-}
-
-/* One thread at a time queues a stream's markers, so their values only ever rise. */
-uint64_t stream_claim_marker(struct stream *stream)
-{
-    stream->marker_wanted = stream->last_sequence;
-    if (stream->is_marking || !stream->slot.host || stream->refuses_markers ||
-        stream->marker_wanted <= stream->marker_queued)
-        return 0;
-    stream->is_marking = true;
-    return stream->marker_newest = stream->marker_wanted;
-}
-
-static void note_marker(struct stream *stream, uint64_t value, CUresult result) NEEDS(stream->lock)
-{
-    stream->is_marking = false;
-    if (result == CUDA_SUCCESS) {
-        atomic_store_explicit(&stream->marker_queued, value, memory_order_release);
-        stream->unmarked = 0;
-        if (stream_is_blocking(stream) && !stream->context->blocking_stream_marked)
-            stream->context->blocking_stream_marked = true;
-        return;
-    }
-    stream->refuses_markers = true;
-    if (!error_kills_context((int)result) && result != CUDA_ERROR_DEINITIALIZED)
-        markers_are_missing("the driver refused a marker on a stream");
-}
-
-/* Other threads may want a later marker meanwhile, and get one more. */
-void stream_queue_marker(struct stream *stream, uint64_t claimed)
-{
-    for (bool is_first = true; claimed; is_first = false) {
-        CUresult result = driver.cuStreamWriteValue32(stream->handle, stream->slot.device,
-                                                      (cuuint32_t)claimed, 0);
-        lock_take(&stream->lock);
-        note_marker(stream, claimed, result);
-        claimed = is_first && stream->marker_wanted > claimed ? stream_claim_marker(stream) : 0;
-        lock_release(&stream->lock);
-    }
-}
-
 bool stream_advance(struct stream *stream, uint64_t finished)
 {
     uint64_t marker = stream_read_marker(stream);
@@ -123,8 +64,7 @@ bool stream_advance(struct stream *stream, uint64_t finished)
     if (stream->handle == EVERY_STREAM && finished < stream->context->newest_marker_seen)
         finished = stream->context->newest_marker_seen;
     finished = finished < stream->last_sequence ? finished : stream->last_sequence;
-    bool is_contradicted =
-        stream->slot.host && marker < stream->marker_queued && stream->marker_queued <= finished;
+    bool is_contradicted = stream->marker_queued <= finished && stream_awaits_marker(stream);
     finished = finished > marker && !is_contradicted ? finished : marker;
     if (finished > stream->finished) {
         stream->finished = finished;
@@ -148,6 +88,7 @@ void stream_advance_to(struct stream_ref ref, uint64_t finished)
     struct stream *stream = ref.stream;
     if (!stream)
         return;
+    stream_query_events(ref);
     lock_take(&stream->lock);
     if (stream->id == ref.id)
         stream_advance(stream, finished);
@@ -191,20 +132,30 @@ bool stream_note_dependency(struct stream *stream, struct stream_ref other, uint
 void stream_want_fence(struct stream *stream)
 {
     uint64_t waits = stream->context->waits;
-    if ((stream->needs_fence || stream->context_waits != waits) && stream->slot.host &&
+    if ((stream->needs_fence || stream->context_waits != waits) && stream->has_markers &&
         !stream->refuses_markers)
         stream->marker_wanted = take_sequence(stream);
     stream->context_waits = waits;
     stream->needs_fence = stream->has_waited = false;
 }
 
+void stream_forget_latest_waits(struct stream *stream)
+{
+    while (stream->dependencies.count &&
+           ARRAY_LAST(&stream->dependencies)->after >= stream->last_launch)
+        stream->dependencies.count--;
+}
+
 void stream_list_work(struct stream *stream, struct work_list *list, enum work_choice choice)
 {
+    bool at_fault = choice == WORK_POSSIBLY_FAULTING;
     uint64_t last_free = UINT64_MAX;
     FOR_EACH (dependency, &stream->dependencies)
-        if (dependency->after < last_free && !is_met(dependency))
+        if (dependency->after < last_free &&
+            stream_furthest_marker(dependency->other.stream, at_fault) < dependency->marker &&
+            !is_met(dependency))
             last_free = dependency->after;
-    queue_list(list, &stream->queue, last_free, choice);
+    queue_list(list, &stream->queue, stream_furthest_marker(stream, at_fault), last_free, choice);
 }
 
 void stream_forget_work(struct stream *stream)

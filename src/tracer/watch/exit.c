@@ -71,13 +71,13 @@ static void wait_at_exit(void *unused)
         return;
     if (!deadline) {
         deadline = journal_time() + tracer_options.exit_wait;
-        watcher_leave_cuda_alone();
         heartbeat_check();
     }
     printf_record_exit_wait(EXIT_WAIT_BEGINS);
     bool finished =
         tracer_options.exit_wait && wait_for_all_contexts(deadline, NOTICED_BY_EXIT_WAIT);
     printf_record_exit_wait(finished ? EXIT_WAIT_ENDS : EXIT_WAIT_GAVE_UP);
+    watcher_leave_cuda_alone();
 }
 
 static void on_exit_of_program(void)

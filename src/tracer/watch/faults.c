@@ -8,6 +8,7 @@
 #include "tracer/model/graphs.h"
 #include "tracer/model/memory.h"
 #include "tracer/model/stream_table.h"
+#include "tracer/watch/fault_progress.h"
 
 #include <unistd.h>
 
@@ -106,7 +107,7 @@ static void record_evidence(const struct context *context, int error, enum evide
     struct gathering gathering = {.ends_work = depth == FINAL};
     incomplete_context = context;
     incomplete_error = error;
-    streams_advance();
+    bool is_exact = read_progress_at_fault();
     streams_visit(BUSY_STREAMS, gather, &gathering);
     if (depth == FINAL || !gathering.submitters)
         incomplete_error = 0;
@@ -116,7 +117,8 @@ static void record_evidence(const struct context *context, int error, enum evide
                                       gathering.submitters}
                 .head);
     record_suspects(SUSPECTED_OF_FAULT, &gathering.suspects,
-                    launch_numbers_may_vary() ? SUSPECTS_NUMBERS_MAY_VARY : 0);
+                    (launch_numbers_may_vary() ? SUSPECTS_NUMBERS_MAY_VARY : 0) |
+                        (is_exact ? 0 : SUSPECTS_UNNARROWED));
     for (size_t i = 0; i < gathering.suspects.work.count; i++) {
         graph_record_running_nodes(&gathering.suspects.work.items[i]);
         if (depth != WITHOUT_ARGUMENTS && i < MOST_SUSPECTS_WITH_ARGUMENTS)

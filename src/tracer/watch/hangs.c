@@ -15,11 +15,11 @@ struct business {
 static bool note_business(struct stream *stream, void *data) NEEDS(stream->lock)
 {
     struct business *business = data;
-    bool awaits_marker = stream->marker_seen < stream->marker_queued;
-    bool has_unmarked_work =
-        (stream->slot.host || stream->kind == STREAM_UNKNOWN) && stream_has_unfinished_work(stream);
-    business->is_known |= stream->context == business->context &&
-                          (awaits_marker || (has_unmarked_work && business->a_thread_waits));
+    bool has_unmarked_work = (stream->has_markers || stream->kind == STREAM_UNKNOWN) &&
+                             stream_has_unfinished_work(stream);
+    business->is_known |=
+        stream->context == business->context &&
+        (stream_awaits_marker(stream) || (has_unmarked_work && business->a_thread_waits));
     return false;
 }
 

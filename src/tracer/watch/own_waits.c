@@ -23,6 +23,7 @@ enum coverage {
 
 struct polling {
     CUcontext handle;
+    const struct context *context; /* null if it has had no work */
     uint64_t through, deadline;
     enum coverage coverage;
     bool others_are_busy;
@@ -42,7 +43,8 @@ static bool look_at_uncovered(struct stream *stream, void *data) NEEDS(stream->l
     if (stream->context->handle != polling->handle || stream->context->destroyed ||
         is_covered(polling, stream))
         return false;
-    if (stream_read_marker(stream) < stream->marker_queued) {
+    stream_read_marker(stream);
+    if (stream_awaits_marker(stream)) {
         polling->others_are_busy |= stream->marker_seen < polling->through;
     } else if (stream_has_unfinished_work(stream) && stream->marker_seen < stream->last_sequence &&
                !stream->is_gone && stream->kind == STREAM_NON_BLOCKING && !stream->green &&
@@ -67,6 +69,8 @@ static bool query_finds_busy(struct stream *stream)
 static bool others_are_busy(struct polling *polling)
 {
     polling->others_are_busy = false;
+    if (polling->context)
+        streams_query_events(polling->context);
     streams_visit(BUSY_STREAMS, look_at_uncovered, polling);
     FOR_EACH (stream, &polling->to_query)
         polling->others_are_busy |= query_finds_busy(*stream);
@@ -120,7 +124,7 @@ static bool advance_covered(struct stream *stream, void *data) NEEDS(stream->loc
 bool wait_for_context(CUcontext handle, uint64_t deadline, uint32_t noticed_by)
 {
     const struct context *context = context_find(handle);
-    struct polling polling = {handle, journal_last_sequence(), deadline};
+    struct polling polling = {handle, context, journal_last_sequence(), deadline};
     bool had_unfinished = context && context_has_unfinished_work(context, NULL);
     struct context_use use;
     if (fault_was_recorded(context) || !context_enter(&use, handle))
@@ -135,6 +139,8 @@ bool wait_for_context(CUcontext handle, uint64_t deadline, uint32_t noticed_by)
         fault_noticed(thread_self(), handle, result, noticed_by);
     if (result != CUDA_SUCCESS)
         polling.coverage = COVERS_NOTHING;
+    if (context)
+        streams_query_events(context);
     streams_visit(BUSY_STREAMS, advance_covered, &polling);
     if (result == CUDA_ERROR_NOT_READY && !had_unfinished && noticed_by == NOTICED_BY_EXIT_WAIT)
         record_not_traced("the GPU was still busy at exit, with work that the tracer did not see",

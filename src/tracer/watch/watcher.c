@@ -24,6 +24,7 @@ static pthread_t watcher;
 static _Atomic bool is_running, may_call_cuda = true, is_calling_cuda;
 static void (*_Atomic errand)(void *);
 static void *errand_argument;
+static const struct thread *_Atomic exiting_thread;
 
 /* Markers also stop at a fault. */
 static void look_for_fault(struct context *context)
@@ -48,6 +49,13 @@ static void look_for_fault(struct context *context)
         fault_foreseen(context, error);
 }
 
+/* The driver cannot be shutting down then. It is known only while hangs are watched. */
+static bool exiting_thread_is_in_cuda(void)
+{
+    const struct thread *thread = exiting_thread;
+    return thread && thread->blocked_in;
+}
+
 static void look(void *unused)
 {
     (void)unused;
@@ -55,12 +63,15 @@ static void look(void *unused)
     bool calls_cuda = may_call_cuda;
     if (calls_cuda)
         heartbeat_check();
+    bool can_see_progress = calls_cuda || markers_are_written() || exiting_thread_is_in_cuda();
+    if (can_see_progress)
+        streams_query_events(NULL);
     streams_advance();
     FOR_EACH_CONTEXT (context)
         if (calls_cuda && tracer_state == TRACER_TRACING)
             look_for_fault(context);
     is_calling_cuda = false;
-    if (tracer_state == TRACER_TRACING && tracer_options.hang_timeout)
+    if (tracer_state == TRACER_TRACING && tracer_options.hang_timeout && can_see_progress)
         look_for_hangs();
 }
 
@@ -108,11 +119,24 @@ bool watcher_is_running(void)
     return is_running && tracer_state == TRACER_TRACING;
 }
 
-void watcher_leave_cuda_alone(void)
+static void wait_until_out_of_cuda(void)
 {
-    may_call_cuda = false;
+    atomic_thread_fence(memory_order_seq_cst);
     for (int step = 0; is_calling_cuda && step < STEPS_UNTIL_STUCK; step++)
         usleep(STEP_US);
+}
+
+void watcher_leave_cuda_alone(void)
+{
+    exiting_thread = thread_self();
+    may_call_cuda = false;
+    wait_until_out_of_cuda();
+}
+
+void watcher_note_return(const struct thread *thread)
+{
+    if (thread == exiting_thread)
+        wait_until_out_of_cuda();
 }
 
 /* A thread that waits for a lock uses next to no CPU time. */

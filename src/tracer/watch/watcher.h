@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include <stdbool.h>
+#include "tracer/model/threads.h"
 
 /* Starts it once. */
 void watcher_start(void);
@@ -11,6 +11,10 @@ bool watcher_is_running(void);
 
 /* Before CUDA shuts down. It waits briefly for a call that is under way. */
 void watcher_leave_cuda_alone(void);
+
+/* After that it still looks for a hang while the exiting thread is in a CUDA call. So each call
+ * says here that it returns. */
+void watcher_note_return(const struct thread *thread);
 
 /* Has it run the job inside the guard. Returns false if it gets stuck. This takes no lock and does
  * not allocate. */

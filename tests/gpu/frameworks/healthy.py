@@ -48,6 +48,23 @@ def compiled(mode):
     train(torch, torch.compile(model, mode=mode), torch.randn(64, 64).cuda(), steps=4)
 
 
+def two_streams():
+    """They share one hardware queue, and overlap all the same."""
+    os.environ["CUDA_DEVICE_MAX_CONNECTIONS"] = "1"
+    import torch
+
+    slow, quick = torch.cuda.Stream(), torch.cuda.Stream()
+    for cycles in (1, 1_000_000_000):
+        torch.cuda.synchronize()
+        with torch.cuda.stream(slow):
+            torch.cuda._sleep(cycles)
+        with torch.cuda.stream(quick):
+            torch.cuda._sleep(1)
+        quick.synchronize()
+    assert not slow.query()
+    torch.cuda.synchronize()
+
+
 def reduce_overhead():
     compiled("reduce-overhead")
 

@@ -1,7 +1,9 @@
-// Programmatic dependent launches.
+// Kernels that run at the same time.
 #pragma once
 
 #include "common.cuh"
+
+#include <vector>
 
 /* Sees its dependent's flag only if the two really overlap. */
 __global__ void primary(volatile int *flags)
@@ -46,4 +48,23 @@ SCENARIO(overlap_fault)
     launch_overlapping(stream, WILD);
     add<<<1, 1, 0, stream>>>(cells + 9, 1);
     cudaDeviceSynchronize();
+}
+
+__global__ void meet(volatile int *arrived, int count, int *met)
+{
+    atomicAdd((int *)arrived, 1);
+    for (long start = nanoseconds(); *arrived < count && nanoseconds() - start < 500000000;) {
+    }
+    atomicAdd(met, *arrived == count);
+}
+
+SCENARIO(kernels_meet)
+{
+    std::vector<cudaStream_t> streams(numbers[0]);
+    for (cudaStream_t &stream : streams)
+        stream = new_stream();
+    for (cudaStream_t stream : streams)
+        meet<<<1, 1, 0, stream>>>(cells, numbers[0], cells + 1);
+    CHECK(cudaDeviceSynchronize());
+    printf("%d met\n", cell(1));
 }
