@@ -83,13 +83,14 @@ endif()
 
 # The launch path crosses many small functions in many files.
 if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT LAUNCHTRACE_SANITIZE AND NOT LAUNCHTRACE_COVERAGE)
-  target_compile_options(core PRIVATE -flto -ffat-lto-objects)
-  target_compile_options(tracer_objects PRIVATE -flto)
+  target_compile_options(core PRIVATE -flto -ffat-lto-objects -fno-plt)
+  target_compile_options(tracer_objects PRIVATE -flto -fno-plt)
   target_link_options(core INTERFACE -flto=auto)
 endif()
 
 file(GLOB COMMAND_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
-add_executable(launchtrace ${COMMAND_SOURCES} src/cuda/cupti_search.c src/cuda/driver.c)
+add_executable(launchtrace ${COMMAND_SOURCES} src/cuda/cupti_search.c src/cuda/driver.c
+  src/cuda/undocumented/event_memory.c)
 target_compile_definitions(launchtrace PRIVATE LIBRARY_FOLDER_FROM_BIN="../${LIBRARY_FOLDER}")
 target_link_libraries(launchtrace PRIVATE core cuda_headers ${CMAKE_DL_LIBS})
 set_target_properties(launchtrace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

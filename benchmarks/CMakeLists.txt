@@ -1,6 +1,5 @@
 if(BUILD_CUDA_PROGRAMS)
   add_cuda_program(${CMAKE_CURRENT_SOURCE_DIR}/workloads.cu)
-  add_cuda_program(${CMAKE_CURRENT_SOURCE_DIR}/marker_costs.cu)
   add_library(cupti_alone MODULE cupti_alone.c)
   target_link_libraries(cupti_alone PRIVATE settings cuda_headers ${CMAKE_DL_LIBS})
 endif()

@@ -19,7 +19,7 @@ COSTS = {
     "locate": costs.locate,
     "long": costs.ten_million,
 }
-PARTS = ["cuda", "pytorch", "markers", *COSTS]
+PARTS = ["cuda", "pytorch", *COSTS]
 
 
 def main() -> None:
@@ -41,8 +41,6 @@ def main() -> None:
         for part in given.parts or (PARTS if doctor.returncode == 0 else ["cpu", "cpu-growth"]):
             if part in COSTS:
                 COSTS[part](setup)
-            elif part == "markers":
-                subprocess.run([build / "benchmarks/marker_costs"], check=True)
             else:
                 ratios.measure(setup, part, given.processes, given.rounds, not given.no_sanitizer)
 

@@ -15,6 +15,9 @@ Workload = tuple[str, str, int, int]  # title, name, size, turns a round
 
 # The host's speed wanders, so the workloads that it limits take many short turns.
 CUDA: Sequence[Workload] = [
+    ("one 5 ms kernel on each of 24 streams", "streams", 3, 1),
+    ("copy in, kernel, copy out on 3 streams", "pipeline", 60, 1),
+    ("10 µs kernels", "10us", 2000, 1),
     ("empty kernels, 1 thread", "empty", 4000, 3),
     ("empty kernels, 8 threads", "threads", 12800, 2),
     ("100 µs kernels", "100us", 200, 1),
@@ -34,6 +37,7 @@ def quick_modes(setup: Setup) -> dict[str, Mode]:
         "native": Mode(),
         "CUPTI alone": cupti_alone(setup),
         "default": setup.traced(),
+        "`marker-method=write`": setup.traced(marker_method="write"),
         "`markers=sparse`": setup.traced(markers="sparse"),
         "`markers=off`": setup.traced(markers="off"),
         "`CUDA_LAUNCH_BLOCKING=1`": Mode({"CUDA_LAUNCH_BLOCKING": "1"}),

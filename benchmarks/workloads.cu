@@ -11,10 +11,14 @@
 enum {
     DEPTH = 22,
     THREADS = 8,
+    STREAMS = 24,
+    PIPELINE_STREAMS = 3,
+    PIPELINE_BYTES = 16 << 20,
     GRAPH_NODES = 256
 };
 
 static int *cells;
+static char *on_host, *on_device; // two pieces for each stream of the pipeline
 
 template <int VARIANT> __global__ void work(int *target, long nanoseconds, bool overlaps)
 {
@@ -61,6 +65,17 @@ __attribute__((noinline)) static void launch_deep(const Batch &batch, int depth 
     }
 }
 
+static void run_pipeline(long steps, const std::vector<cudaStream_t> &streams)
+{
+    for (long step = 0; step < steps; step++) {
+        cudaStream_t stream = streams[step % PIPELINE_STREAMS];
+        long in = step % PIPELINE_STREAMS * 2 * PIPELINE_BYTES, out = in + PIPELINE_BYTES;
+        cudaMemcpyAsync(on_device + in, on_host + in, PIPELINE_BYTES, cudaMemcpyDefault, stream);
+        launch<0>({stream, 1, 300000, false});
+        cudaMemcpyAsync(on_host + out, on_device + out, PIPELINE_BYTES, cudaMemcpyDefault, stream);
+    }
+}
+
 static bool run(const char *name, long count, const std::vector<cudaStream_t> &streams,
                 cudaGraphExec_t graph)
 {
@@ -68,10 +83,20 @@ static bool run(const char *name, long count, const std::vector<cudaStream_t> &s
         launch_deep({streams[0], count, 0, false});
     } else if (!strcmp(name, "threads")) {
         std::vector<std::thread> threads;
-        for (cudaStream_t stream : streams)
-            threads.emplace_back([=] { launch_deep({stream, count / THREADS, 0, false}); });
+        for (int i = 0; i < THREADS; i++)
+            threads.emplace_back([&, i] { launch_deep({streams[i], count / THREADS, 0, false}); });
         for (std::thread &thread : threads)
             thread.join();
+    } else if (!strcmp(name, "streams")) {
+        for (long round = 0; round < count; round++) {
+            for (cudaStream_t stream : streams)
+                launch<0>({stream, 1, 5000000, false});
+            cudaDeviceSynchronize();
+        }
+    } else if (!strcmp(name, "pipeline")) {
+        run_pipeline(count, streams);
+    } else if (!strcmp(name, "10us")) {
+        launch_deep({streams[0], count, 10000, false});
     } else if (!strcmp(name, "100us")) {
         launch_deep({streams[0], count, 100000, false});
     } else if (!strcmp(name, "overlapping")) {
@@ -88,7 +113,9 @@ static bool run(const char *name, long count, const std::vector<cudaStream_t> &s
 int main()
 {
     cudaMalloc(&cells, sizeof *cells);
-    std::vector<cudaStream_t> streams(THREADS);
+    cudaMalloc(&on_device, 2 * PIPELINE_STREAMS * PIPELINE_BYTES);
+    cudaMallocHost(&on_host, 2 * PIPELINE_STREAMS * PIPELINE_BYTES);
+    std::vector<cudaStream_t> streams(STREAMS);
     for (cudaStream_t &stream : streams)
         cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
     cudaGraph_t captured;

@@ -1,5 +1,6 @@
 /* launchtrace doctor: what this machine has, and what is in the way. */
 #include "cli/commands.h"
+#include "cli/event_trial.h"
 #include "cli/installation.h"
 #include "cuda/cupti_search.h"
 #include "cuda/driver.h"
@@ -128,6 +129,20 @@ static bool check_devices(void *library)
     return count > 0;
 }
 
+static void check_markers(void *library)
+{
+    bool are_readable = false;
+    int error = try_reading_events(library, &are_readable);
+    if (error)
+        say("markers", NULL, "untested, since a trial launch failed (%s)", error_name(error).text);
+    else if (are_readable)
+        say("markers", NULL, "events can name the exact launch after a fault");
+    else
+        say("markers", NULL,
+            "this driver's events cannot be read after a fault; marker-method=write names the "
+            "exact launch");
+}
+
 static void ignore_callback(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                             const void *details)
 {
@@ -191,6 +206,8 @@ int command_doctor(char **words)
     void *library = driver_bind(DRIVER_LOAD);
     bool has_gpu = check_driver(library) && check_devices(library);
     check_cupti(options.cupti, library ? driver_version() : 0, has_gpu);
+    if (has_gpu)
+        check_markers(library);
     char *sanitizer = find_sanitizer();
     say("sanitizer", NULL, "%s",
         sanitizer ? sanitizer : "not needed without --locate; compute-sanitizer was not found");

@@ -36,3 +36,16 @@ def test_written_markers_need_no_proof(product, app):
         app, *steps, env={"STANDIN": "unreadable-events"}, marker_method="write"
     )
     assert names(traced.finding) == ["faulty"]
+
+
+@pytest.mark.parametrize(
+    ("layout", "words"),
+    [
+        ("shifted", "events can name the exact launch"),
+        ("unreadable-events", "cannot be read after a fault"),
+        ("no-jit", "untested"),
+    ],
+)
+def test_doctor_tries_the_reading(product, layout, words):
+    doctor = product.cli("doctor", env={"STANDIN": layout})
+    assert (doctor.status, words in doctor.stdout) == (0, True), doctor.stdout

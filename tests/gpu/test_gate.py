@@ -56,6 +56,7 @@ def test_doctor_finds_nothing_wrong(product, gpu):
     doctor = product.cli("doctor")
     assert doctor.status == 0, doctor.stdout
     assert f"sm_{gpu['architecture']}" in doctor.stdout
+    assert "events can name the exact launch" in doctor.stdout
 
 
 @needs("compute-sanitizer")

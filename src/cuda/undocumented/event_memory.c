@@ -202,7 +202,7 @@ void event_memory_check(struct event_proof *proof, CUevent completed)
     struct event_proof own = {.channel_offset = proof->channel_offset, .searches = proof->searches};
     if (find_entries(&list, completed) && peek(&first, list.entries, sizeof first) &&
         read_launch(&own, &first) == COMPLETION_DONE && !own.is_refuted)
-        proof->knows_phases = true;
+        proof->has_launch = proof->knows_phases = true;
 }
 
 /* The phases are known from a launch that has just started, or that is known to have finished.

@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 enum {
-    PROGRESS_INTERVAL = 4096, /* bounds the work that is kept in memory */
+    PROGRESS_INTERVAL = 256, /* keeps the unfinished work small enough to stay in the cache */
     MOST_DEPENDENCIES = 1024
 };
 

@@ -67,6 +67,7 @@ struct thread {
     struct {
         struct map by_handle;
         uint64_t generation;
+        const struct cached_stream *latest; /* in the map */
     } streams;
     struct id_table sites, logged, site_runs;
 
