@@ -15,7 +15,7 @@ Workload = tuple[str, str, int, int]  # title, name, size, turns a round
 
 # The host's speed wanders, so the workloads that it limits take many short turns.
 CUDA: Sequence[Workload] = [
-    ("one 5 ms kernel on each of 24 streams", "streams", 3, 1),
+    ("one 5 ms kernel on each of 24 streams", "streams", 10, 1),
     ("copy in, kernel, copy out on 3 streams", "pipeline", 60, 1),
     ("10 µs kernels", "10us", 2000, 1),
     ("empty kernels, 1 thread", "empty", 4000, 3),

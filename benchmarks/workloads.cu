@@ -33,6 +33,13 @@ template <int VARIANT> __global__ void work(int *target, long nanoseconds, bool 
     }
 }
 
+// The tracer puts off a written marker behind a kernel that could trigger a dependent.
+__global__ void plain_work(long nanoseconds)
+{
+    for (long start = clock64(); clock64() - start < 2 * nanoseconds;) {
+    }
+}
+
 struct Batch {
     cudaStream_t stream;
     long launches, nanoseconds;
@@ -71,7 +78,7 @@ static void run_pipeline(long steps, const std::vector<cudaStream_t> &streams)
         cudaStream_t stream = streams[step % PIPELINE_STREAMS];
         long in = step % PIPELINE_STREAMS * 2 * PIPELINE_BYTES, out = in + PIPELINE_BYTES;
         cudaMemcpyAsync(on_device + in, on_host + in, PIPELINE_BYTES, cudaMemcpyDefault, stream);
-        launch<0>({stream, 1, 300000, false});
+        plain_work<<<1, 32, 0, stream>>>(300000);
         cudaMemcpyAsync(on_host + out, on_device + out, PIPELINE_BYTES, cudaMemcpyDefault, stream);
     }
 }
@@ -90,7 +97,7 @@ static bool run(const char *name, long count, const std::vector<cudaStream_t> &s
     } else if (!strcmp(name, "streams")) {
         for (long round = 0; round < count; round++) {
             for (cudaStream_t stream : streams)
-                launch<0>({stream, 1, 5000000, false});
+                plain_work<<<1, 32, 0, stream>>>(5000000);
             cudaDeviceSynchronize();
         }
     } else if (!strcmp(name, "pipeline")) {

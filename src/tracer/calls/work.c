@@ -25,7 +25,7 @@
 enum {
     LONGEST_UNMARKED_CHAIN = 1024, /* bounds the suspects among overlapping launches */
     OVERLAP_MEMORY = 16,
-    PROVEN_AFTER = 64, /* for markers=sparse */
+    PROVEN_AFTER = 64, /* runs of a site, after which it may get fewer markers */
     LONGEST_SPARSE_RUN = 16,
 };
 
@@ -144,8 +144,6 @@ static bool next_may_overlap(struct stream *stream, const struct details *detail
 
 static bool site_is_proven(struct thread *thread, uint32_t site)
 {
-    if (tracer_options.markers != MARKERS_SPARSE)
-        return false;
     uint32_t *runs = id_cache_insert(&thread->site_runs, digest_of(&site, sizeof site));
     bool is_proven = *runs == PROVEN_AFTER;
     *runs += !is_proven;
@@ -239,7 +237,9 @@ static struct event_marker enqueue(struct thread *thread, const struct cuda_call
     const struct details *details = &call->details;
     struct stream *stream = thread->submission.stream;
     const struct work_event *work = &accepted->queued.work;
-    bool is_proven = site_is_proven(thread, work->site);
+    bool is_sparse = tracer_options.markers == MARKERS_SPARSE;
+    bool is_proven =
+        (is_sparse || (details->flags & SITE_OVERLAPS)) && site_is_proven(thread, work->site);
     struct event_marker claimed = {0};
 
     lock_take(&stream->lock);
@@ -249,9 +249,12 @@ static struct event_marker enqueue(struct thread *thread, const struct cuda_call
         arguments_keep(&stream->arguments, work->sequence, accepted->kernel, details);
     if (details->work == WORK_LAUNCH && work->behind > stream->overlap_floor)
         atomic_store_explicit(&stream->overlap_floor, work->behind, memory_order_relaxed);
-    bool defers_marker =
-        markers_are_written() && next_may_overlap(stream, details, accepted->kernel->flags);
-    if (call->succeeded && !(is_proven && stream->unmarked < LONGEST_SPARSE_RUN)) {
+    /* Dependent launches are suspects together anyway, so a busy chain needs few events. */
+    bool may_skip = is_proven && stream->unmarked < LONGEST_SPARSE_RUN;
+    bool defers_marker = markers_are_written()
+                             ? next_may_overlap(stream, details, accepted->kernel->flags)
+                             : may_skip;
+    if (call->succeeded && !(is_sparse && may_skip)) {
         stream->marker_wanted = stream->last_sequence;
         claimed = defers_marker ? claimed : stream_claim_marker(stream);
     }

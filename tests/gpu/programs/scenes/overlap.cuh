@@ -43,6 +43,8 @@ SCENARIO(overlap)
 SCENARIO(overlap_fault)
 {
     cudaStream_t stream = new_stream();
+    cudaFuncAttributes loads_it;
+    cudaFuncGetAttributes(&loads_it, dependent);
     add<<<1, 1, 0, stream>>>(cells + 9, 1);
     primary<<<1, 1, 0, stream>>>(cells);
     launch_overlapping(stream, WILD);
