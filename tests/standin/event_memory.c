@@ -9,6 +9,9 @@ enum {
     KIND_AFTER_QUERY = 32
 };
 
+/* The upper half of a word with a 32-bit member holds whatever was there before. */
+#define PADDING (UINT64_C(0x7f5a) << 32)
+
 /* Each member's place, in words. */
 enum {
     CONTEXT,
@@ -134,7 +137,7 @@ static struct counter *counter_at(struct counter **place, unsigned semaphore_wor
 static void write_entry(uint64_t *entry, uint32_t kind, const struct counter *owner,
                         const struct counter *channel)
 {
-    entry[layout.entry[KIND]] = kind;
+    entry[layout.entry[KIND]] = PADDING | kind;
     entry[layout.entry[OWNER]] = (uintptr_t)owner;
     entry[layout.entry[VALUE]] = owner->issued;
     entry[layout.entry[CHANNEL]] = channel ? (uintptr_t)channel : layout.filler;
@@ -147,9 +150,9 @@ void event_memory_begin(CUevent event, CUcontext context)
     fill(event->list, sizeof event->list / sizeof *event->list);
     event->words[layout.event[0]] = event->list[layout.list[CONTEXT]] = (uintptr_t)context;
     event->words[layout.event[1]] = (uintptr_t)event->list;
-    event->list[layout.list[COUNT]] = 0;
+    event->list[layout.list[COUNT]] = PADDING;
     event->list[layout.list[ENTRIES]] = (uintptr_t)event->entry;
-    event->list[layout.list[CAPACITY]] = 4;
+    event->list[layout.list[CAPACITY]] = PADDING | 4;
 }
 
 void event_memory_record(CUevent event, CUstream stream)
@@ -170,7 +173,8 @@ void event_memory_record(CUevent event, CUstream stream)
          ((struct awaited){channel, stream->last_work, event->last, is_kernel ? value : 0, value}));
 
     fill(event->entry, sizeof event->entry / sizeof *event->entry);
-    event->list[layout.list[COUNT]] = event->last || stream->last_type != CU_GRAPH_NODE_TYPE_MEMCPY;
+    event->list[layout.list[COUNT]] =
+        PADDING | (event->last || stream->last_type != CU_GRAPH_NODE_TYPE_MEMCPY);
     if (is_kernel) {
         struct counter *record = counter_at(
             &stream->counters[stream->records_used++ % RECORDS_A_STREAM], layout.record[0]);
@@ -189,7 +193,7 @@ void event_memory_record(CUevent event, CUstream stream)
 
 void event_memory_forget(CUevent event)
 {
-    event->list[layout.list[COUNT]] = 0;
+    event->list[layout.list[COUNT]] = PADDING;
     event->entry[layout.entry[KIND]] = KIND_AFTER_QUERY;
 }
 

@@ -25,7 +25,9 @@ enum {
 };
 
 struct entry_list {
-    uint64_t device, context, count, entries;
+    uint64_t device, context;
+    uint32_t count;
+    uint64_t entries;
     uint32_t capacity;
 };
 

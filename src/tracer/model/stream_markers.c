@@ -7,7 +7,8 @@
 #include <stdatomic.h>
 
 enum {
-    EVENTS_A_QUERY = 128 /* so many more than are unfinished may be needed */
+    EVENTS_A_QUERY = 128,     /* a stream needs so many more events than it has unfinished work */
+    EVENTS_A_FIRST_QUERY = 16 /* until one has finished, for a later reading to be tested against */
 };
 
 void stream_markers_begin(struct stream *stream)
@@ -96,31 +97,53 @@ static uint64_t find_unreached(struct stream_ref ref, struct event_marker asked)
     return unreached;
 }
 
-void stream_query_events(struct stream_ref ref)
+/* Its event is null if none is pending. */
+static struct event_marker newest_pending(struct stream_ref ref, const struct context **context)
 {
     struct stream *stream = ref.stream;
-    if (markers_are_written() || stream->marker_seen >= stream->marker_queued)
-        return;
     lock_take(&stream->lock);
-    const struct context *context = stream->context;
+    *context = stream->context;
     struct event_marker newest = stream->id == ref.id && event_markers_pending(&stream->events)
                                      ? *ARRAY_LAST(&stream->events.list)
                                      : (struct event_marker){0};
     lock_release(&stream->lock);
+    return newest;
+}
 
-    /* A new context may have the handle of this one, whose events have ended with it. */
-    struct context_use use;
-    uint64_t unreached = 0;
-    if (newest.event && !context->dead && context_enter(&use, context->handle)) {
-        unreached = context->destroyed ? 0 : find_unreached(ref, newest);
-        context_leave(&use);
-    }
+static void note_unreached(struct stream_ref ref, uint64_t marker)
+{
+    struct stream *stream = ref.stream;
     lock_take(&stream->lock);
     if (stream->id == ref.id) {
-        stream->marker_unreached = unreached;
+        stream->marker_unreached = marker;
         stream->unqueried = 0;
     }
     lock_release(&stream->lock);
+}
+
+void stream_query_events_of(const struct stream_ref *refs, size_t count)
+{
+    struct context_use use;
+    const struct context *entered = NULL, *context;
+    for (size_t i = 0; i < count; i++) {
+        struct event_marker newest = newest_pending(refs[i], &context);
+        if (newest.event && context != entered) {
+            if (entered)
+                context_leave(&use);
+            entered = !context->dead && context_enter(&use, context->handle) ? context : NULL;
+        }
+        /* A new context may have the handle of this one, whose events have ended with it. */
+        bool can_ask = context == entered && !context->destroyed;
+        note_unreached(refs[i], can_ask ? find_unreached(refs[i], newest) : 0);
+    }
+    if (entered)
+        context_leave(&use);
+}
+
+void stream_query_events(struct stream_ref ref)
+{
+    if (!markers_are_written() && ref.stream->marker_seen < ref.stream->marker_queued)
+        stream_query_events_of(&ref, 1);
 }
 
 /* ---- Queueing ---- */
@@ -173,7 +196,8 @@ void stream_queue_marker(struct stream *stream, struct event_marker claimed)
             note_queued(stream, claimed);
         else
             refuse_markers(stream, result);
-        query_is_due = stream->unqueried >= EVENTS_A_QUERY;
+        query_is_due =
+            stream->unqueried >= (stream->marker_seen ? EVENTS_A_QUERY : EVENTS_A_FIRST_QUERY);
         claimed = is_first && stream->marker_wanted > claimed.sequence ? stream_claim_marker(stream)
                                                                        : (struct event_marker){0};
         lock_release(&stream->lock);

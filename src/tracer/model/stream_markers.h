@@ -21,6 +21,7 @@ void stream_queue_marker(struct stream *stream, struct event_marker claimed);
 
 /* Learns which events have been reached. It calls CUDA, and disturbs no capture. */
 void stream_query_events(struct stream_ref ref);
+void stream_query_events_of(const struct stream_ref *refs, size_t count);
 
 /* The last marker that is known to have been reached. */
 uint64_t stream_read_marker(struct stream *stream) NEEDS(stream->lock);

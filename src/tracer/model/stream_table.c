@@ -280,8 +280,7 @@ static void query_events(const struct context *context, size_t most)
             ARRAY_APPEND(&awaited, stream_ref_to(stream));
     }
     lock_release(&lock);
-    FOR_EACH (ref, &awaited)
-        stream_query_events(*ref);
+    stream_query_events_of(awaited.items, awaited.count);
     ARRAY_FREE(&awaited);
 }
 
