@@ -371,12 +371,12 @@ EVENT_SIZE_IS(refusal_event, 152);
 struct progress_event {
     struct event head;
     uint32_t stream;
-    uint64_t marker;   /* the last marker that the GPU wrote */
+    uint64_t marker;   /* the last marker that the GPU was seen to reach */
     uint64_t finished; /* all work on the stream up to here is known to have finished */
 };
 EVENT_SIZE_IS(progress_event, 24);
 
-/* Later work on `stream` cannot start before the GPU writes `marker` on `other_stream`. */
+/* Later work on `stream` cannot start before the GPU reaches `marker` on `other_stream`. */
 struct dependency_event {
     struct event head;
     uint32_t stream;
