@@ -118,10 +118,11 @@ struct work_list queues_list(const struct queues *queues, const struct catalog *
                              uint32_t context, enum work_choice choice)
 {
     struct work_list list = {0};
+    bool may_be_further = catalog->process.flags & PROCESS_EVENT_MARKERS;
     MAP_FOR_EACH (struct stream_queue, stream, &queues->streams)
         if (!context || catalog_stream(catalog, stream->stream)->context == context)
-            queue_list(&list, &stream->queue, stream->queue.marker, held_back_after(queues, stream),
-                       choice);
+            queue_list(&list, &stream->queue, may_be_further ? UINT64_MAX : stream->queue.marker,
+                       may_be_further ? UINT64_MAX : held_back_after(queues, stream), choice);
     work_list_sort(&list);
     return list;
 }

@@ -136,6 +136,7 @@ enum process_flag {
     PROCESS_FEW_MARKERS = 1,   /* off or sparse */
     PROCESS_UNDER_MPS = 2,     /* only in format 1 */
     PROCESS_COUNTS_PRINTF = 4, /* the driver's printing can be watched */
+    PROCESS_EVENT_MARKERS = 8, /* a stream may have got further than its last progress event says */
 };
 
 struct process_event {

@@ -58,6 +58,8 @@ static void start_recording(uint32_t flags) NEEDS(setup_lock)
 {
     if (tracer_options.markers == MARKERS_OFF || tracer_options.markers == MARKERS_SPARSE)
         flags |= PROCESS_FEW_MARKERS;
+    if (tracer_options.marker_method != METHOD_WRITE)
+        flags |= PROCESS_EVENT_MARKERS;
     record_process(flags);
     if (option_problems.length)
         log_output_add(option_problems.bytes);

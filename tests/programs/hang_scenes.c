@@ -123,6 +123,36 @@ SCENE(stuck_at_exit)
 {
     atexit(synchronise_at_exit);
     INNOCENT(a, 0);
-    INNOCENT(a, 1500 * MS);
+    if (!WORD_IS("late-launch"))
+        INNOCENT(a, 1500 * MS);
     exit(0);
+}
+
+static void launch_at_exit(void)
+{
+    if (WORD_IS("late-launch"))
+        INNOCENT(a, 1500 * MS);
+}
+
+/* So it runs after the tracer's first wait at exit. */
+__attribute__((constructor)) static void register_early(void)
+{
+    word = "";
+    atexit(launch_at_exit);
+}
+
+/* The thread waits inside another call than a sync, where the driver might hold a lock. */
+SCENE(stuck_behind)
+{
+    CUdeviceptr memory;
+    TRY(cuMemAlloc(&memory, 64 << 20));
+    INNOCENT(NULL, 1500 * MS);
+    if (WORD_IS("free"))
+        TRY(cuMemFree(memory));
+    if (WORD_IS("copy"))
+        TRY(cuMemcpyDtoH(new_cell(), memory, sizeof(unsigned)));
+    if (WORD_IS("module"))
+        primary_place(0);
+    for (int i = 0; WORD_IS("full-queue") && i < 1100; i++)
+        INNOCENT(NULL, 0);
 }

@@ -164,3 +164,13 @@ SCENE(query_after_copy)
     }
     printf("%u not ready\n", not_ready);
 }
+
+/* It knows from the result that its kernel is over. */
+SCENE(exits_on_seeing_the_result)
+{
+    INNOCENT(a, 100);
+    while (!sum_of_cells())
+        usleep(100);
+    usleep(5 * MS);
+    exit(0);
+}

@@ -191,10 +191,27 @@ static void without_markers_memory_is_bounded_and_every_site_stays(void **state)
     diagnosis_free(&diagnosis);
 }
 
+/* The process died before it had listed the suspects, so the last progress is all there is. */
+static void old_news_of_events_clears_no_later_launch(void **state)
+{
+    (void)state;
+    struct diagnosis diagnosis;
+    scene_open(&diagnosis, PROCESS_EVENT_MARKERS);
+    uint32_t site = scene_site(&diagnosis, "step", (struct site){0});
+    for (uint64_t i = 1; i <= 3; i++)
+        FEED(&diagnosis, EVENT_WORK, work_event, .sequence = i, .number = i, .behind = i - 1,
+             .site = site, .stream = 1);
+    FEED(&diagnosis, EVENT_PROGRESS, progress_event, 1, 1, 1);
+    FEED(&diagnosis, EVENT_FAULT, fault_event, 700, .context = 1);
+    assert_int_equal(diagnosis.findings.items[0]->launches.count, 2);
+    diagnosis_free(&diagnosis);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_culprit_is_always_a_suspect),
+        cmocka_unit_test(old_news_of_events_clears_no_later_launch),
         cmocka_unit_test(without_markers_memory_is_bounded_and_every_site_stays),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -43,7 +43,7 @@ static bool is_worth_waiting(struct stream *stream) NEEDS(stream->lock)
         stream->finished_at_last_wait = stream->finished;
         stream->waiting_since = journal_time();
     }
-    return stream_awaits_marker(stream) && journal_time() - stream->waiting_since <= PATIENCE_NS;
+    return stream_may_await_marker(stream) && journal_time() - stream->waiting_since <= PATIENCE_NS;
 }
 
 void backlog_wait_for_room(struct stream *stream)

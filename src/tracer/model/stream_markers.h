@@ -35,3 +35,11 @@ static inline bool stream_awaits_marker(const struct stream *stream)
 {
     return stream_furthest_marker(stream, false) < stream->marker_queued;
 }
+
+/* Whether waiting may yet show one to be reached. Another thread's look may have outdated the last.
+ */
+static inline bool stream_may_await_marker(const struct stream *stream) NEEDS(stream->lock)
+{
+    return stream_awaits_marker(stream) ||
+           (!stream->refuses_markers && stream->marker_seen < stream->marker_queued);
+}

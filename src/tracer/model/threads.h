@@ -37,7 +37,7 @@ struct stream_point {
     struct stream_ref stream;
     struct context *context;
     uint64_t sequence, launches, marker;
-    bool is_exact;    /* the stream gets there as soon as the marker is written */
+    bool is_exact;    /* the stream gets there as soon as the marker is reached */
     uint64_t version; /* of the event; 0 if the point is not to be trusted */
 };
 

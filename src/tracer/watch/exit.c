@@ -4,7 +4,7 @@
 #include "tracer/host/log_output.h"
 #include "tracer/journal/journal.h"
 #include "tracer/model/printf_buffer.h"
-#include "tracer/model/threads.h"
+#include "tracer/model/stream_table.h"
 #include "tracer/watch/heartbeat.h"
 #include "tracer/watch/own_waits.h"
 #include "tracer/watch/watcher.h"
@@ -71,13 +71,16 @@ static void wait_at_exit(void *unused)
         return;
     if (!deadline) {
         deadline = journal_time() + tracer_options.exit_wait;
+        watcher_leave_cuda_alone();
         heartbeat_check();
     }
     printf_record_exit_wait(EXIT_WAIT_BEGINS);
+    watcher_note_exit_wait(true);
+    streams_query_events(NULL);
     bool finished =
         tracer_options.exit_wait && wait_for_all_contexts(deadline, NOTICED_BY_EXIT_WAIT);
+    watcher_note_exit_wait(false);
     printf_record_exit_wait(finished ? EXIT_WAIT_ENDS : EXIT_WAIT_GAVE_UP);
-    watcher_leave_cuda_alone();
 }
 
 static void on_exit_of_program(void)

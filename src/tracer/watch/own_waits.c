@@ -44,7 +44,7 @@ static bool look_at_uncovered(struct stream *stream, void *data) NEEDS(stream->l
         is_covered(polling, stream))
         return false;
     stream_read_marker(stream);
-    if (stream_awaits_marker(stream)) {
+    if (stream_may_await_marker(stream)) {
         polling->others_are_busy |= stream->marker_seen < polling->through;
     } else if (stream_has_unfinished_work(stream) && stream->marker_seen < stream->last_sequence &&
                !stream->is_gone && stream->kind == STREAM_NON_BLOCKING && !stream->green &&

@@ -21,7 +21,7 @@ enum {
 };
 
 static pthread_t watcher;
-static _Atomic bool is_running, may_call_cuda = true, is_calling_cuda;
+static _Atomic bool is_running, may_call_cuda = true, is_calling_cuda, exit_is_waiting;
 static void (*_Atomic errand)(void *);
 static void *errand_argument;
 static const struct thread *_Atomic exiting_thread;
@@ -35,7 +35,8 @@ static void look_for_fault(struct context *context)
         context->watch.last_advance_time = journal_time();
         return;
     }
-    /* A thread that waits will notice a fault itself, and may hold a lock of the driver's. */
+    /* A thread that waits will notice a fault itself, and may hold a lock that creating an event
+     * needs. */
     if (context->dead || context->destroyed || threads_blocked_on(context->handle) ||
         !context_has_unfinished_work(context, NULL))
         return;
@@ -49,11 +50,11 @@ static void look_for_fault(struct context *context)
         fault_foreseen(context, error);
 }
 
-/* The driver cannot be shutting down then. It is known only while hangs are watched. */
+/* The driver cannot be shutting down then. */
 static bool exiting_thread_is_in_cuda(void)
 {
     const struct thread *thread = exiting_thread;
-    return thread && thread->blocked_in;
+    return tracer_options.hang_timeout && (exit_is_waiting || (thread && thread->blocked_in));
 }
 
 static void look(void *unused)
@@ -131,6 +132,13 @@ void watcher_leave_cuda_alone(void)
     exiting_thread = thread_self();
     may_call_cuda = false;
     wait_until_out_of_cuda();
+}
+
+void watcher_note_exit_wait(bool is_waiting)
+{
+    exit_is_waiting = is_waiting;
+    if (!is_waiting)
+        wait_until_out_of_cuda();
 }
 
 void watcher_note_return(const struct thread *thread)
