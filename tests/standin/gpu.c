@@ -261,7 +261,7 @@ ticket gpu_queue(const struct work *work, tickets after, CUstream stream)
 {
     ticket *channel = stream ? &last_in_channel[stream->channel % CHANNELS] : &(ticket){0};
     struct queued queued = {*work, after, states.count + 1, *channel, .stream = stream};
-    if (work->overlaps) {
+    if (stream && work->overlaps) {
         queued.issued_after = 0;
         queued.overlapped = stream->last_work;
         queued.finishes_after = stream->last;

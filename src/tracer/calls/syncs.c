@@ -2,6 +2,7 @@
 
 #include "tracer/calls/handlers.h"
 #include "tracer/journal/journal.h"
+#include "tracer/model/doubt.h"
 #include "tracer/model/gpu_events.h"
 #include "tracer/model/printf_buffer.h"
 #include "tracer/model/stream_table.h"
@@ -87,9 +88,20 @@ void wait_begin_perhaps(struct thread *thread, const struct cuda_call *call)
     begin(thread, (struct wait){WAIT_CONTEXT, false, context_find(call->context)});
 }
 
+/* Events need no query then. One can only be recorded on a stream of its own context, so that is
+ * not a matter of the tracer's belief. */
+static bool covers_every_event(const struct wait *wait)
+{
+    return wait->through && wait->scope == WAIT_CONTEXT && !wait->green && !wait->is_last &&
+           !markers_are_written() && !model_is_doubted();
+}
+
 static bool advance_in_scope(struct stream *stream, void *data) NEEDS(stream->lock)
 {
     const struct wait *wait = data;
+    if (stream->context == wait->context && stream->marker_queued <= wait->through &&
+        covers_every_event(wait))
+        stream_note_reached(stream, stream->marker_queued);
     return stream->context == wait->context &&
            stream_advance(stream, is_in_scope(wait, stream) ? wait->through : 0);
 }
@@ -103,7 +115,8 @@ static void note_progress(struct wait *wait, bool succeeded)
         /* It has often waited for other streams too, which their markers show. */
         streams_advance_while_fruitful();
     } else if (wait->context) {
-        streams_query_events(wait->context);
+        if (!covers_every_event(&proof))
+            streams_query_events(wait->context);
         streams_visit(BUSY_STREAMS, advance_in_scope, &proof);
     }
     if (!wait->is_certain)

@@ -144,7 +144,9 @@ static bool next_may_overlap(struct stream *stream, const struct details *detail
 
 static bool site_is_proven(struct thread *thread, uint32_t site)
 {
-    uint32_t *runs = id_cache_insert(&thread->site_runs, digest_of(&site, sizeof site));
+    while (thread->site_runs.count <= site)
+        ARRAY_APPEND(&thread->site_runs, 0);
+    uint8_t *runs = &thread->site_runs.items[site];
     bool is_proven = *runs == PROVEN_AFTER;
     *runs += !is_proven;
     return is_proven;

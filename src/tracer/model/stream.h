@@ -55,7 +55,6 @@ struct stream {
     /* What was last learnt of its events: the first that had not been reached, if that is above the
      * last that had. */
     _Atomic uint64_t marker_unreached, unreached_at_fault;
-    uint32_t unqueried; /* events since they were last queried */
 
     /* The last marker that a launch is behind. No later launch starts before that one has. */
     _Atomic uint64_t overlap_floor;
@@ -70,6 +69,7 @@ struct stream {
     struct queue queue; /* its progress is that which the trace has */
     struct kept_arguments arguments;
     uint32_t unreported; /* pieces of work */
+    uint32_t unqueried;  /* events */
 
     uint64_t backlog; /* at most this many graph nodes, or their like, are unfinished */
     uint64_t finished_at_last_wait, waiting_since;

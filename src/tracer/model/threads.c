@@ -24,7 +24,7 @@ static void retire(void *unused)
     map_clear(&self->streams.by_handle);
     id_table_clear(&self->sites);
     id_table_clear(&self->logged);
-    id_table_clear(&self->site_runs);
+    ARRAY_FREE(&self->site_runs);
     lock_take(&lock);
     map_remove(&threads, self);
     self = NULL;

@@ -69,7 +69,8 @@ struct thread {
         uint64_t generation;
         const struct cached_stream *latest; /* in the map */
     } streams;
-    struct id_table sites, logged, site_runs;
+    struct id_table sites, logged;
+    ARRAY(uint8_t) site_runs; /* by id */
 
     char *missing_kernel; /* the name that the runtime has just failed to find */
     int unread_error;
