@@ -133,7 +133,7 @@ void stream_query_events_of(const struct stream_ref *refs, size_t count)
             entered = !context->dead && context_enter(&use, context->handle) ? context : NULL;
         }
         /* A new context may have the handle of this one, whose events have ended with it. */
-        bool can_ask = context == entered && !context->destroyed;
+        bool can_ask = entered && context == entered && !entered->destroyed;
         note_unreached(refs[i], can_ask ? find_unreached(refs[i], newest) : 0);
     }
     if (entered)
