@@ -122,7 +122,6 @@ bool watcher_is_running(void)
 
 static void wait_until_out_of_cuda(void)
 {
-    atomic_thread_fence(memory_order_seq_cst);
     for (int step = 0; is_calling_cuda && step < STEPS_UNTIL_STUCK; step++)
         usleep(STEP_US);
 }
@@ -141,10 +140,12 @@ void watcher_note_exit_wait(bool is_waiting)
         wait_until_out_of_cuda();
 }
 
-void watcher_note_return(const struct thread *thread)
+void watcher_note_return(struct thread *thread)
 {
-    if (thread == exiting_thread)
-        wait_until_out_of_cuda();
+    if (thread != exiting_thread)
+        return;
+    thread->blocked_in = 0; /* again, in an order that the tracer's thread can rely on */
+    wait_until_out_of_cuda();
 }
 
 /* A thread that waits for a lock uses next to no CPU time. */

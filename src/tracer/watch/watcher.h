@@ -15,7 +15,7 @@ void watcher_leave_cuda_alone(void);
 /* After that it still looks for a hang while the exiting thread waits for the GPU, in the tracer or
  * in a CUDA call. These tell it when. */
 void watcher_note_exit_wait(bool is_waiting);
-void watcher_note_return(const struct thread *thread);
+void watcher_note_return(struct thread *thread);
 
 /* Has it run the job inside the guard. Returns false if it gets stuck. This takes no lock and does
  * not allocate. */
