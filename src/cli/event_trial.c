@@ -5,6 +5,10 @@
 
 #include <dlfcn.h>
 
+enum {
+    LAUNCHES = 4
+};
+
 static const char KERNEL[] = ".version 7.0\n.target sm_50\n.address_size 64\n"
                              ".visible .entry launchtrace_idle() { ret; }\n";
 
@@ -21,20 +25,21 @@ int try_reading_events(void *driver_library, bool *are_readable)
     CUcontext context;
     CUmodule module;
     CUfunction kernel;
-    CUevent first, second;
+    CUevent events[LAUNCHES];
     CUresult error = driver.cuDevicePrimaryCtxRetain(&context, 0);
     error = error ? error : driver.cuCtxPushCurrent(context);
     error = error ? error : driver.cuModuleLoadData(&module, KERNEL);
     error = error ? error : driver.cuModuleGetFunction(&kernel, module, "launchtrace_idle");
-    error = error ? error : launch_and_record(driver_library, kernel, &first);
-    error = error ? error : launch_and_record(driver_library, kernel, &second);
+    for (int i = 0; i < LAUNCHES && !error; i++)
+        error = launch_and_record(driver_library, kernel, &events[i]);
     error = error ? error : driver.cuCtxSynchronize();
     if (error)
         return (int)error;
     struct event_proof proof = {0};
-    event_memory_check(&proof, first);
-    *are_readable =
-        event_memory_read(&proof, &(struct later_events){0}, second) == COMPLETION_DONE &&
-        event_memory_is_believed(&proof);
+    for (int i = 0; i < LAUNCHES - 1; i++)
+        event_memory_check(&proof, events[i]);
+    *are_readable = event_memory_read(&proof, &(struct later_events){0}, events[LAUNCHES - 1]) ==
+                        COMPLETION_DONE &&
+                    event_memory_is_believed(&proof);
     return 0;
 }

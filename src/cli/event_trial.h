@@ -3,5 +3,5 @@
 
 #include <stdbool.h>
 
-/* It runs two empty kernels on the first device, and returns CUDA's error or 0. */
+/* It runs a few empty kernels on the first device, and returns CUDA's error or 0. */
 int try_reading_events(void *driver_library, bool *are_readable);

@@ -42,6 +42,7 @@ def test_written_markers_need_no_proof(product, app):
     ("layout", "words"),
     [
         ("shifted", "events can name the exact launch"),
+        ("barriers", "events can name the exact launch"),
         ("unreadable-events", "cannot be read after a fault"),
         ("no-jit", "untested"),
     ],
@@ -49,3 +50,15 @@ def test_written_markers_need_no_proof(product, app):
 def test_doctor_tries_the_reading(product, layout, words):
     doctor = product.cli("doctor", env={"STANDIN": layout})
     assert (doctor.status, words in doctor.stdout) == (0, True), doctor.stdout
+
+
+@pytest.mark.usefixtures("unsanitized")  # they bring their own heap
+def test_a_program_whose_heap_has_low_addresses(product, build_host):
+    """Ubuntu's Python is one, since it is not position-independent."""
+    source = """int main(void) {
+        launch("a", 1, 1, 0); launch("faulty", 1, 1, 0); launch("b", 1, 1, 0); synchronise(); }"""
+    assert names(product.traced(build_host(source, "host.c", "-no-pie")).finding) == ["faulty"]
+
+
+def test_a_finished_launch_proves_the_reading_wherever_its_event_lists_it(product):
+    fault("unmapped copy", only="cuMemcpyDtoHAsync", standin="barriers").check(product)

@@ -25,7 +25,7 @@ SCENE(unmapped)
     unsigned *cell = new_cell();
     if (!WORD_IS("at-once")) {
         INNOCENT(a, 0);
-        TRY(cuStreamSynchronize(a));
+        TRY(cuCtxSynchronize());
     }
     INNOCENT(a, 300 * MS);
     TRY(WORD_IS("write")  ? cuStreamWriteValue32(a, mapping, 1, 0)

@@ -4,6 +4,7 @@
 
 enum {
     WORDS = 64,
+    ENTRY_WORDS = 5,
     RECORDS_A_STREAM = 8,
     KIND_OF_HOST_FUNCTION = 16,
     KIND_AFTER_QUERY = 32
@@ -59,6 +60,7 @@ struct awaited {
     uint32_t started, finished;
 };
 
+static bool has_barriers;
 static LIST(struct awaited) awaited;
 static LIST(struct counter **) unused;
 
@@ -104,6 +106,7 @@ void event_memory_choose_layout(void)
     const char *words = getenv("STANDIN"), *seed = words ? strstr(words, "scrambled=") : NULL;
     if (seed)
         scramble((unsigned)strtoul(strchr(seed, '=') + 1, NULL, 10));
+    has_barriers = standin_has("barriers");
     if (standin_has("shifted")) {
         layout.event[1] += 4;
         layout.record[1] += 1;
@@ -180,7 +183,12 @@ void event_memory_record(CUevent event, CUstream stream)
             &stream->counters[stream->records_used++ % RECORDS_A_STREAM], layout.record[0]);
         uint32_t use = layout.phases * (uint32_t)++record->issued;
         write_entry(&record->words[layout.record[1]], layout.launch_kind, record, channel);
-        write_entry(event->entry, layout.launch_kind, record, channel);
+        if (has_barriers) {
+            write_entry(event->entry, layout.channel_kind, channel, NULL);
+            event->list[layout.list[COUNT]]++;
+        }
+        write_entry(&event->entry[has_barriers ? ENTRY_WORDS : 0], layout.launch_kind, record,
+                    channel);
         PUSH(awaited, ((struct awaited){record, stream->last_work, event->last,
                                         use + layout.started, use + layout.finished}));
     } else {

@@ -58,7 +58,7 @@ struct CUstream_st {
 };
 
 struct CUevent_st {
-    uint64_t words[32], list[8], entry[8]; /* as the real driver's memory has it */
+    uint64_t words[32], list[8], entry[16]; /* as the real driver's memory has it */
     CUcontext context;
     unsigned life;
     ticket last;

@@ -10,6 +10,7 @@
  *   old-driver, no-device, no-counters, no-context-events, mps, hmm, volta, no-jit
  *   no-markers (pinning memory fails), no-writes (value writes fail), no-events (recording fails)
  *   shifted, scrambled=SEED, unreadable-events (the layout of events in memory)
+ *   barriers (a launch's event lists its channel first, as a graph's does)
  *   stuck-registration (pinning memory waits until another thread has launched)
  *   cupti-taken, cupti-needs-device, cupti-refuses, cupti-holds-on (finalising does not detach),
  *   slow-finalise

@@ -66,7 +66,7 @@ SCENES = [
     fault("unmapped write", only="cuStreamWriteValue32"),
     fault("unmapped copy", only="cuMemcpyDtoHAsync"),
     fault("unmapped rows", only="cuMemcpy2DAsync"),
-    fault("unmapped at-once", among="cuMemcpyDtoHAsync", says="marker-method=write narrows"),
+    fault("unmapped at-once", among="cuMemcpyDtoHAsync"),
     fault("unmapped at-once", only="cuMemcpyDtoHAsync", options=WRITE),
     fault("blocking_copy", among="cuMemcpyDtoH"),
     fault("blocking_copy unified", among="cuMemcpy"),

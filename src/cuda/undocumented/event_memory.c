@@ -52,7 +52,7 @@ static bool find_entries(struct entry_list *list, CUevent event)
     if (!peek(head, (uintptr_t)event, sizeof head) || !head[0])
         return false;
     for (size_t i = 1; i < HEAD_WORDS; i++)
-        if (head[i] > UINT32_MAX && peek(list, head[i], sizeof *list) && list->context == head[0] &&
+        if (head[i] && peek(list, head[i], sizeof *list) && list->context == head[0] &&
             list->capacity && list->count <= list->capacity && list->capacity <= MOST_ENTRIES &&
             peek(&first, list->entries, sizeof first))
             return true;
@@ -104,7 +104,7 @@ static size_t find_progress(uintptr_t channel, uint64_t device)
 static enum completion read_channel(struct event_proof *proof, uintptr_t channel, uint64_t value)
 {
     uint64_t device;
-    if (!peek(&device, channel, sizeof device) || device <= UINT32_MAX)
+    if (!peek(&device, channel, sizeof device) || !device)
         return COMPLETION_UNKNOWN;
     if (!proof->channel_offset && proof->searches++ < MOST_SEARCHES)
         proof->channel_offset = find_progress(channel, device);
@@ -197,14 +197,18 @@ enum completion event_memory_read(struct event_proof *proof, struct later_events
 void event_memory_check(struct event_proof *proof, CUevent completed)
 {
     event_memory_read(proof, &(struct later_events){.has_done = true}, completed);
-
-    /* A query that succeeds empties the list, but leaves its first entry's owner and value. */
     struct entry_list list;
-    struct entry first;
-    struct event_proof own = {.channel_offset = proof->channel_offset, .searches = proof->searches};
-    if (find_entries(&list, completed) && peek(&first, list.entries, sizeof first) &&
-        read_launch(&own, &first) == COMPLETION_DONE && !own.is_refuted)
-        proof->has_launch = proof->knows_phases = true;
+    if (!find_entries(&list, completed))
+        return;
+    /* A query that succeeds empties the list, but leaves its first entry's owner and value. */
+    for (size_t i = 0; i == 0 || i < list.count; i++) {
+        struct entry entry;
+        struct event_proof own = {.channel_offset = proof->channel_offset,
+                                  .searches = proof->searches};
+        if (peek(&entry, list.entries + i * sizeof entry, sizeof entry) &&
+            read_launch(&own, &entry) == COMPLETION_DONE && !own.is_refuted)
+            proof->has_launch = proof->knows_phases = true;
+    }
 }
 
 /* The phases are known from a launch that has just started, or that is known to have finished.
