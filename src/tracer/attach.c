@@ -15,6 +15,7 @@
 #include "tracer/journal/evidence.h"
 #include "tracer/live/live.h"
 #include "tracer/model/doubt.h"
+#include "tracer/model/stream_markers.h"
 #include "tracer/model/threads.h"
 #include "tracer/public_api.h"
 #include "tracer/watch/driver_output.h"
@@ -58,7 +59,7 @@ static void start_recording(uint32_t flags) NEEDS(setup_lock)
 {
     if (tracer_options.markers == MARKERS_OFF || tracer_options.markers == MARKERS_SPARSE)
         flags |= PROCESS_FEW_MARKERS;
-    if (tracer_options.marker_method != METHOD_WRITE)
+    if (!markers_are_written())
         flags |= PROCESS_EVENT_MARKERS;
     record_process(flags);
     if (option_problems.length)

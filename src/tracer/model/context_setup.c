@@ -57,10 +57,9 @@ static struct context *set_up(CUcontext handle) NEEDS(setup_lock)
     char name[256] = "";
     driver.cuDeviceGetName(name, sizeof name - 1, context->device);
     bool wants_markers = tracer_options.markers != MARKERS_OFF;
-    bool needs_memory =
-        markers_are_written() ? wants_markers : tracer_options.markers == MARKERS_ALL;
-    bool lacks_memory = needs_memory && !markers_map(&context->markers);
-    context->has_markers = wants_markers && !(lacks_memory && markers_are_written());
+    bool writes = markers_are_written() || tracer_options.markers == MARKERS_ALL;
+    bool has_memory = wants_markers && writes && markers_map(&context->markers);
+    context->has_markers = markers_are_written() ? has_memory : wants_markers;
     if (tracer_options.markers == MARKERS_ALL)
         context->graph_marker = graph_marker_load();
 

@@ -70,7 +70,7 @@ void event_markers_reach(struct event_markers *markers, uint64_t sequence)
 
 CUevent event_markers_reuse(struct event_markers *markers)
 {
-    return markers->first_pending - markers->first > KEPT_FOR_PROOF
+    return event_markers_reached(markers) > KEPT_FOR_PROOF
                ? markers->list.items[markers->first++].event
                : NULL;
 }
@@ -89,14 +89,14 @@ struct event_marker event_markers_middle(const struct event_markers *markers, ui
 static void give_back(struct event_markers *markers, struct event_pool *pool, size_t kept)
 {
     lock_take(&lock);
-    for (; markers->first + kept < markers->first_pending; markers->first++)
+    for (; event_markers_reached(markers) > kept; markers->first++)
         ARRAY_APPEND(&pool->spare, markers->list.items[markers->first].event);
     lock_release(&lock);
 }
 
 void event_markers_trim(struct event_markers *markers, struct event_pool *pool)
 {
-    if (markers->first_pending - markers->first > KEPT_FOR_PROOF)
+    if (event_markers_reached(markers) > KEPT_FOR_PROOF)
         give_back(markers, pool, KEPT_FOR_PROOF);
 }
 

@@ -35,6 +35,11 @@ static inline size_t event_markers_pending(const struct event_markers *markers)
     return markers->list.count - markers->first_pending;
 }
 
+static inline size_t event_markers_reached(const struct event_markers *markers)
+{
+    return markers->first_pending - markers->first;
+}
+
 void event_markers_add(struct event_markers *markers, struct event_marker marker);
 void event_markers_reach(struct event_markers *markers, uint64_t sequence);
 

@@ -27,11 +27,6 @@ struct known_handle {
     struct stream *stream; /* null until it has work */
 };
 
-struct cached_stream {
-    struct stream_key key;
-    struct known_handle known;
-};
-
 static struct lock lock = LOCK(RANK_OWNER);
 static struct {
     struct map handles; /* struct stream_key -> struct known_handle */
@@ -59,20 +54,16 @@ static struct known_handle look_up(struct thread *thread, struct stream_key key)
     if (thread->streams.generation != generation) {
         thread->streams.generation = generation;
         map_clear(&thread->streams.by_handle);
-        thread->streams.latest = NULL;
     }
-    const struct cached_stream *cached = thread->streams.latest;
-    if (!cached || cached->key.handle != key.handle || cached->key.context != key.context)
-        cached = thread->streams.latest = MAP_FIND(&thread->streams.by_handle, key);
+    const struct known_handle *cached = MAP_FIND(&thread->streams.by_handle, key);
     if (cached)
-        return cached->known;
+        return *cached;
     lock_take(&lock);
     const struct known_handle *found = MAP_FIND(&table.handles, key);
     struct known_handle known = found ? *found : (struct known_handle){0};
     lock_release(&lock);
     if (known.stream)
-        *MAP_INSERT(&thread->streams.by_handle, key, struct cached_stream) =
-            (struct cached_stream){key, known};
+        *MAP_INSERT(&thread->streams.by_handle, key, struct known_handle) = known;
     return known;
 }
 

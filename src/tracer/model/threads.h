@@ -67,7 +67,6 @@ struct thread {
     struct {
         struct map by_handle;
         uint64_t generation;
-        const struct cached_stream *latest; /* in the map */
     } streams;
     struct id_table sites, logged;
     ARRAY(uint8_t) site_runs; /* by id */

@@ -45,7 +45,7 @@ static bool read_stream(struct stream *stream, void *data) NEEDS(stream->lock)
 static bool check_stream(struct stream *stream, void *proof) NEEDS(stream->lock)
 {
     const struct event_markers *markers = &stream->events;
-    size_t reached = stream->context->destroyed ? 0 : markers->first_pending - markers->first;
+    size_t reached = stream->context->destroyed ? 0 : event_markers_reached(markers);
     for (size_t i = 1; i <= reached && i <= MOST_CHECKED; i++)
         event_memory_check(proof, markers->list.items[markers->first_pending - i].event);
     return false;
