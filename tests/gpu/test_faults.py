@@ -35,6 +35,8 @@ def test_seeded_trial(product, seed, record_property):
     record_property("suspects", len(traced.finding["launches"]))
     if threads == 1 and not words:
         assert len(beside) == 1, traced.stderr
+        # A graph's nodes share the sequence number of its replay.
+        assert len({work["sequence"] for work in traced.finding["launches"]}) <= streams
 
 
 @pytest.mark.parametrize("seed", range(300))
@@ -76,7 +78,8 @@ def test_sync_each_launch_names_one_launch_without_markers(product):
 
 
 def test_under_launch_blocking_the_failing_launch_is_the_culprit(product):
-    assert len(trial(product, 7, 3, 1, env={"CUDA_LAUNCH_BLOCKING": 1})[0]) == 1
+    _, traced = trial(product, 7, 3, 1, env={"CUDA_LAUNCH_BLOCKING": 1})
+    assert len(traced.finding["launches"]) == 1
 
 
 @pytest.mark.parametrize("method", ["auto", "write"])

@@ -67,6 +67,7 @@ SCENES = [
     fault("unmapped copy", only="cuMemcpyDtoHAsync"),
     fault("unmapped rows", only="cuMemcpy2DAsync"),
     fault("unmapped at-once", among="cuMemcpyDtoHAsync"),
+    fault("unmapped at-once", says="marker-method=write narrows", standin="shifted", real=False),
     fault("unmapped at-once", only="cuMemcpyDtoHAsync", options=WRITE),
     fault("blocking_copy", among="cuMemcpyDtoH"),
     fault("blocking_copy unified", among="cuMemcpy"),
