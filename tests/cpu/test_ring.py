@@ -220,3 +220,30 @@ def test_the_file_grows_only_inside_the_program_s_calls(product, build_host):
         "-rdynamic",
     )
     assert int(product.traced(host).stdout) <= 1, "one is for its own progress events"
+
+
+@pytest.mark.usefixtures("unsanitized")
+def test_a_thread_that_syncs_takes_its_chunks_while_it_waits(product, build_host):
+    host = build_host(
+        """#include <stdarg.h>
+        #include <sys/syscall.h>
+        static _Thread_local int is_launching, in_launches;
+        int open(const char *path, int flags, ...) {
+            va_list rest; va_start(rest, flags);
+            in_launches += is_launching && strstr(path, ".ltrace");
+            return syscall(SYS_openat, AT_FDCWD, path, flags, va_arg(rest, int));
+        }
+        int main(void) {
+            for (int round = 0; round < 200; round++) {
+                is_launching = round > 2;
+                for (int i = 0; i < 20; i++) launch("a", 1, 1, 0);
+                is_launching = 0;
+                synchronise();
+                usleep(1000);
+            }
+            printf("%d", in_launches);
+        }""",
+        "host.c",
+        "-rdynamic",
+    )
+    assert int(product.traced(host).stdout) <= 3, "of about 20 chunks; a spare can be late"

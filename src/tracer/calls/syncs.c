@@ -144,8 +144,16 @@ void wait_end(struct thread *thread, int error, bool always_record)
     printf_forget_finished_printers();
 }
 
+/* What is done after the wait would leave the GPU idle meanwhile. */
+static void work_ahead(struct thread *thread)
+{
+    thread_origin(thread);
+    journal_expect_wait();
+}
+
 static void before_context_sync(struct thread *thread, const struct cuda_call *call)
 {
+    work_ahead(thread);
     CUcontext named = call->details.handle, around = named ? context_around(named) : call->context;
     CUcontext green = !named ? call->green : named != around ? named : NULL;
     begin(thread, (struct wait){WAIT_CONTEXT, true, context_find(around), .green = green});
@@ -153,6 +161,7 @@ static void before_context_sync(struct thread *thread, const struct cuda_call *c
 
 static void before_stream_sync(struct thread *thread, const struct cuda_call *call)
 {
+    work_ahead(thread);
     struct stream *stream = stream_find(thread, call);
     struct context *context =
         stream ? stream->context : context_find(stream_context_of(thread, call));
@@ -161,6 +170,7 @@ static void before_stream_sync(struct thread *thread, const struct cuda_call *ca
 
 static void before_event_sync(struct thread *thread, const struct cuda_call *call)
 {
+    work_ahead(thread);
     struct stream_point point = thread->event_point = event_point(call->details.handle);
 
     /* Only the markers can tell what an event without a place has waited for. */

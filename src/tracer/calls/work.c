@@ -27,6 +27,7 @@ enum {
     OVERLAP_MEMORY = 16,
     PROVEN_AFTER = 64, /* runs of a site, after which it may get fewer markers */
     LONGEST_SPARSE_RUN = 16,
+    LONGEST_CHAIN_RUN = 128,
 };
 
 static bool launches_block;
@@ -252,7 +253,8 @@ static struct event_marker enqueue(struct thread *thread, const struct cuda_call
     if (details->work == WORK_LAUNCH && work->behind > stream->overlap_floor)
         atomic_store_explicit(&stream->overlap_floor, work->behind, memory_order_relaxed);
     /* Dependent launches are suspects together anyway, so a busy chain needs few events. */
-    bool may_skip = is_proven && stream->unmarked < LONGEST_SPARSE_RUN;
+    bool may_skip =
+        is_proven && stream->unmarked < (is_sparse ? LONGEST_SPARSE_RUN : LONGEST_CHAIN_RUN);
     bool defers_marker = markers_are_written()
                              ? next_may_overlap(stream, details, accepted->kernel->flags)
                              : may_skip;

@@ -80,6 +80,11 @@ static void wake_tracer_thread(void)
         sem_post(&journal.wake);
 }
 
+void journal_expect_wait(void)
+{
+    own_lane_wants_spare |= lane_will_need_spare();
+}
+
 void journal_reserve_room(void)
 {
     if (!own_lane_wants_spare)

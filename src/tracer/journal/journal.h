@@ -25,6 +25,9 @@ uint64_t journal_take_sequence(void);
 uint64_t journal_launches(void);
 uint64_t journal_count_sync(void);
 
+/* The thread is about to wait for the GPU, which is the cheapest time to get its next chunk. */
+void journal_expect_wait(void);
+
 /* After each job: gets the thread's next chunk, if it is soon to need one. */
 void journal_reserve_room(void);
 

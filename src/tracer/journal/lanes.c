@@ -181,17 +181,34 @@ unsigned lane_write(const struct event *event, uint64_t *number, bool is_kept)
     return news;
 }
 
+static bool lacks_spare(const struct lane *lane) NEEDS(lane->lock)
+{
+    return !lane->spare_is_coming && !lane->reserved.header && !lane->spare.header;
+}
+
+bool lane_will_need_spare(void)
+{
+    struct lane *lane = own_lane;
+    if (!lane || !trace_file_is_open())
+        return false;
+    lock_take(&lane->lock);
+    bool will_need = lane->chunk.used > lane->chunk.size / 4 && lacks_spare(lane);
+    lock_release(&lane->lock);
+    return will_need;
+}
+
 void lane_reserve_spare(void)
 {
     struct lane *lane = own_lane;
     lock_take(&lane->lock);
-    bool is_needed = !lane->spare_is_coming && !lane->reserved.header && !lane->spare.header;
+    bool is_needed = lacks_spare(lane);
+    uint32_t size = next_chunk_size(lane);
     lane->spare_is_coming |= is_needed;
     lock_release(&lane->lock);
     if (!is_needed)
         return;
     struct chunk reserved = {0};
-    trace_file_take(&reserved, BUSY_CHUNK, false);
+    trace_file_take(&reserved, size, false);
     lock_take(&lane->lock);
     lane->reserved = reserved;
     lane->spare_is_coming = false;

@@ -24,8 +24,11 @@ unsigned lane_write(const struct event *event, uint64_t *number, bool is_kept);
 /* The bytes of the chunks that have been filled so far. */
 uint64_t lanes_filled_bytes(void);
 
-/* After LANE_WANTS_SPARE, with no lock held. It opens the file, so it is for the thread that wrote:
- * outside its CUDA calls, a program may close any descriptor and reuse the number. */
+/* Whether this thread's chunk is over a quarter full, and has no successor yet. */
+bool lane_will_need_spare(void);
+
+/* After that or LANE_WANTS_SPARE, with no lock held. It opens the file, so it is for the thread
+ * that wrote: outside its CUDA calls, a program may close any descriptor and reuse the number. */
 void lane_reserve_spare(void);
 
 /* Does the rest of the file's work for the threads that write. For one thread at a time. */

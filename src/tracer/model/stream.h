@@ -68,8 +68,7 @@ struct stream {
 
     struct queue queue; /* its progress is that which the trace has */
     struct kept_arguments arguments;
-    uint32_t unreported; /* pieces of work */
-    uint32_t unqueried;  /* events */
+    uint32_t unreported, unqueried; /* pieces of work */
 
     uint64_t backlog; /* at most this many graph nodes, or their like, are unfinished */
     uint64_t finished_at_last_wait, waiting_since;

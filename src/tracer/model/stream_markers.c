@@ -7,8 +7,8 @@
 #include <stdatomic.h>
 
 enum {
-    EVENTS_A_QUERY = 128,     /* a stream needs so many more events than it has unfinished work */
-    EVENTS_A_FIRST_QUERY = 16 /* until one has finished, for a later reading to be tested against */
+    WORK_A_QUERY = 128,     /* a stream needs so many more events than it has unfinished work */
+    WORK_A_FIRST_QUERY = 16 /* until one has finished, for a later reading to be tested against */
 };
 
 void stream_markers_begin(struct stream *stream)
@@ -176,7 +176,7 @@ static void note_queued(struct stream *stream, struct event_marker marker) NEEDS
 {
     if (marker.event) {
         event_markers_add(&stream->events, marker);
-        stream->unqueried++;
+        stream->unqueried += stream->unmarked ? stream->unmarked : 1;
     }
     atomic_store_explicit(&stream->marker_queued, marker.sequence, memory_order_release);
     stream->unmarked = 0;
@@ -197,7 +197,7 @@ void stream_queue_marker(struct stream *stream, struct event_marker claimed)
         else
             refuse_markers(stream, result);
         query_is_due =
-            stream->unqueried >= (stream->marker_seen ? EVENTS_A_QUERY : EVENTS_A_FIRST_QUERY);
+            stream->unqueried >= (stream->marker_seen ? WORK_A_QUERY : WORK_A_FIRST_QUERY);
         claimed = is_first && stream->marker_wanted > claimed.sequence ? stream_claim_marker(stream)
                                                                        : (struct event_marker){0};
         lock_release(&stream->lock);
