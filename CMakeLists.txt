@@ -54,8 +54,10 @@ file(GLOB PRELOAD_SOURCES CONFIGURE_DEPENDS src/preload/*.c)
 add_private_library(preload trace ${PRELOAD_SOURCES} src/protocol/gate.c src/base/family.c)
 # Its dlsym must end in a jump, in a debug build too.
 target_compile_options(preload PRIVATE -O2 -foptimize-sibling-calls)
+# A tool that is loaded before it may export the same names.
+target_link_options(preload PRIVATE -Wl,-Bsymbolic-functions)
 # No sanitizers: it runs before their runtimes have started, and in programs without them.
-target_link_libraries(preload PRIVATE settings ${CMAKE_DL_LIBS})
+target_link_libraries(preload PRIVATE settings cuda_headers ${CMAKE_DL_LIBS})
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 file(CREATE_LINK launchtrace/libtrace.so ${PROJECT_BINARY_DIR}/lib/libtrace.so SYMBOLIC)
 
@@ -77,7 +79,7 @@ if(LAUNCHTRACE_COVERAGE)
   target_compile_options(preload PRIVATE -fprofile-arcs -ftest-coverage -fprofile-update=atomic)
   target_link_options(preload PRIVATE --coverage)
   # A counter would come after the jump in its dlsym.
-  set_source_files_properties(src/preload/cupti_forward.c PROPERTIES COMPILE_OPTIONS
+  set_source_files_properties(src/preload/look_up.c PROPERTIES COMPILE_OPTIONS
     "-fno-profile-arcs;-fno-test-coverage")
 endif()
 
@@ -90,7 +92,7 @@ endif()
 
 file(GLOB COMMAND_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(launchtrace ${COMMAND_SOURCES} src/cuda/cupti_search.c src/cuda/driver.c
-  src/cuda/undocumented/event_memory.c)
+  src/cuda/undocumented/event_memory.c src/cuda/undocumented/imports.c)
 target_compile_definitions(launchtrace PRIVATE LIBRARY_FOLDER_FROM_BIN="../${LIBRARY_FOLDER}")
 target_link_libraries(launchtrace PRIVATE core cuda_headers ${CMAKE_DL_LIBS})
 set_target_properties(launchtrace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -27,6 +27,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
     parser.add_argument("--build-dir", type=Path, default=Path(__file__).parents[1] / "build")
     parser.add_argument("--prefix", type=Path, help="an unpacked package to measure instead")
+    parser.add_argument("--against", type=Path, help="compare only with this unpacked package")
     parser.add_argument("--processes", type=int, default=3, help="for each mode")
     parser.add_argument("--rounds", type=int, default=5, help="in each process")
     parser.add_argument("--no-sanitizer", action="store_true", help="leave out the slow columns")
@@ -36,7 +37,8 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         build = given.build_dir.resolve()
-        setup = Setup(build, (given.prefix or build).resolve(), Path(scratch))
+        other = given.against and given.against.resolve()
+        setup = Setup(build, (given.prefix or build).resolve(), Path(scratch), other)
         doctor = subprocess.run([setup.command, "doctor"], check=False)
         for part in given.parts or (PARTS if doctor.returncode == 0 else ["cpu", "cpu-growth"]):
             if part in COSTS:

@@ -33,6 +33,9 @@ SANITIZER_PATIENCE = 30
 
 
 def quick_modes(setup: Setup) -> dict[str, Mode]:
+    if setup.other_prefix:
+        other = Setup(setup.build, setup.other_prefix, setup.scratch)
+        return {"native": Mode(), "default": setup.traced(), "the other build": other.traced()}
     return {
         "native": Mode(),
         "CUPTI alone": cupti_alone(setup),

@@ -16,6 +16,7 @@ class Setup:
     build: Path
     prefix: Path
     scratch: Path
+    other_prefix: Path | None = None
 
     @property
     def command(self) -> str:

@@ -27,6 +27,7 @@ list(APPEND header_roots $ENV{CUDA_HOME} ${toolkit} /usr/local/cuda ${PROJECT_SO
 set(header_folders include extras/CUPTI/include targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include)
 find_path(CUDA_INCLUDE cuda.h HINTS ${header_roots} PATH_SUFFIXES ${header_folders} REQUIRED)
 find_path(CUPTI_INCLUDE cupti.h HINTS ${header_roots} PATH_SUFFIXES ${header_folders} REQUIRED)
+find_path(NVTX_INCLUDE nvtx3/nvToolsExt.h HINTS ${header_roots} PATH_SUFFIXES ${header_folders} REQUIRED)
 
 add_library(cuda_headers INTERFACE)
-target_include_directories(cuda_headers SYSTEM INTERFACE ${CUDA_INCLUDE} ${CUPTI_INCLUDE})
+target_include_directories(cuda_headers SYSTEM INTERFACE ${CUDA_INCLUDE} ${CUPTI_INCLUDE} ${NVTX_INCLUDE})

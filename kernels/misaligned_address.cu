@@ -2,7 +2,7 @@
 
 __global__ void clear(float4 *cells)
 {
-    cells[threadIdx.x] = make_float4(0, 0, 0, 0);
+    cells[threadIdx.x] = make_float4(0, 0, 0, 0); // inside
 }
 
 int main()

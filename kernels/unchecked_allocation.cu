@@ -8,7 +8,7 @@ __global__ void fill(int *cells)
 int main()
 {
     int *cells = nullptr;
-    cudaMalloc(&cells, 1UL << 44); // note: "argument 0 (int*) is null"
+    cudaMalloc(&cells, 1UL << 44); // note: "the 1st argument (int*) is null"
     fill<<<1, 32>>>(cells); // expect: kernel-fault "allocation of 16 TiB had failed"
     cudaDeviceSynchronize();
 }

@@ -1,6 +1,7 @@
 #include "base/paths.h"
 
 #include "base/alloc.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -30,4 +31,21 @@ char *absolute_path(const char *path)
     char *absolute = here ? alloc_format("%s/%s", here, path) : alloc_string(path);
     free(here);
     return absolute;
+}
+
+char *path_tidied(const char *path)
+{
+    if (*path != '/')
+        return alloc_string(starts_with(path, "./") ? path + 2 : path);
+    struct text tidy = {0};
+    while (*path) {
+        size_t length = strcspn(path, "/");
+        const char *last = strrchr(text_string(&tidy), '/');
+        if (length == 2 && starts_with(path, "..") && last)
+            text_truncate(&tidy, (size_t)(last - tidy.bytes));
+        else if (length && !(length == 1 && *path == '.'))
+            text_format(&tidy, "/%.*s", (int)length, path);
+        path += length + (path[length] == '/');
+    }
+    return text_take(&tidy);
 }

@@ -159,6 +159,16 @@ static struct phrase in_tenths(uint64_t amount, uint64_t unit, const char *unit_
     return phrase;
 }
 
+struct phrase ordinal(uint64_t number)
+{
+    static const char *const ENDINGS[] = {"th", "st", "nd", "rd"};
+    bool is_regular = number % 10 > 3 || number % 100 / 10 == 1;
+    struct phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%.40s%s", grouped(number).text,
+             ENDINGS[is_regular ? 0 : number % 10]);
+    return phrase;
+}
+
 struct phrase byte_size(uint64_t bytes)
 {
     static const char *const UNITS[] = {"KiB", "MiB", "GiB", "TiB"};

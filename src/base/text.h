@@ -37,6 +37,8 @@ struct phrase {
 struct phrase grouped(uint64_t number);
 /* "1 launch", "2,048 launches" */
 struct phrase counted(uint64_t number, const char *one, const char *many);
+/* "1st", "12th", "1,023rd" */
+struct phrase ordinal(uint64_t number);
 /* "640 bytes", "48 KiB", "1.5 GiB" */
 struct phrase byte_size(uint64_t bytes);
 /* "12 us", "3.4 ms", "1.2 s" */

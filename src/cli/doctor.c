@@ -4,6 +4,7 @@
 #include "cli/installation.h"
 #include "cuda/cupti_search.h"
 #include "cuda/driver.h"
+#include "cuda/undocumented/imports.h"
 #include "protocol/link.h"
 #include "suppress/suppressions.h"
 #include "trace/errors.h"
@@ -143,6 +144,14 @@ static void check_markers(void *library)
             "exact launch");
 }
 
+static void check_fault_record(void *library)
+{
+    say("faults", NULL,
+        import_find(library, "ioctl")
+            ? "the driver can be watched for a fault's address; only a fault can prove that"
+            : "this driver cannot be watched, so findings will not give a fault's address");
+}
+
 static void ignore_callback(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                             const void *details)
 {
@@ -206,8 +215,10 @@ int command_doctor(char **words)
     void *library = driver_bind(DRIVER_LOAD);
     bool has_gpu = check_driver(library) && check_devices(library);
     check_cupti(options.cupti, library ? driver_version() : 0, has_gpu);
-    if (has_gpu)
+    if (has_gpu) {
         check_markers(library);
+        check_fault_record(library);
+    }
     char *sanitizer = find_sanitizer();
     say("sanitizer", NULL, "%s",
         sanitizer ? sanitizer : "not needed without --locate; compute-sanitizer was not found");

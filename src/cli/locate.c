@@ -25,21 +25,11 @@ static void parse_place(struct located_fault *located, const char *text)
     const char *in = strstr(text, " in "), *colon = in ? strrchr(in, ':') : NULL;
     const char *offset = strstr(text, "+0x");
     const char *end = offset ? offset : in ? in : text + strlen(text);
-    char *function = alloc_format("%.*s", (int)(end - text), text);
-    char *identifier = name_identifier(function);
-    const char *after_type = strrchr(identifier, ' ');
-    ARRAY_APPEND(&located->device_stack, alloc_string(after_type ? after_type + 1 : identifier));
-    free(identifier);
-    if (located->function) {
-        free(function);
-        return;
-    }
-    located->function = function;
-    if (colon) {
-        located->file =
-            alloc_format("%.*s", (int)(colon - in - strlen(" in ")), in + strlen(" in "));
-        located->line = (unsigned)strtoul(colon + 1, NULL, 10);
-    }
+    const char *file = colon ? in + strlen(" in ") : "";
+    ARRAY_APPEND(&located->device_stack,
+                 (struct device_frame){alloc_format("%.*s", (int)(end - text), text),
+                                       alloc_format("%.*s", colon ? (int)(colon - file) : 0, file),
+                                       colon ? (uint32_t)strtoul(colon + 1, NULL, 10) : 0});
 }
 
 /* An error is a headline, then indented lines. The first with a place on the device counts. */
@@ -160,38 +150,44 @@ struct located_fault locate_fault(const struct report *report, char **command, c
     return located;
 }
 
-static bool is_on_device_stack(const struct located_fault *located, const struct catalog *catalog,
-                               const struct suspect *suspect)
+struct settling {
+    const struct located_fault *located;
+    const struct catalog *catalog;
+};
+
+static bool is_on_device_stack(const struct suspect *suspect, const void *data)
 {
-    char *identifier =
-        name_identifier(catalog_kernel_name(catalog, catalog_kernel_of(catalog, &suspect->work)));
+    const struct settling *settling = data;
+    char *kernel = name_identifier(catalog_kernel_name(
+        settling->catalog, catalog_kernel_of(settling->catalog, &suspect->work)));
     bool found = false;
-    FOR_EACH (function, &located->device_stack)
-        found |= strcmp(*function, identifier) == 0;
-    free(identifier);
+    FOR_EACH (frame, &settling->located->device_stack) {
+        char *identifier = name_identifier(frame->function);
+        const char *after_type = strrchr(identifier, ' ');
+        found |= strcmp(after_type ? after_type + 1 : identifier, kernel) == 0;
+        free(identifier);
+    }
+    free(kernel);
     return found;
 }
 
-static void settle_suspects(const struct located_fault *located, const struct catalog *catalog,
-                            struct finding *finding)
+/* Returns a stack for the innermost line of the user's own, or 0 if there are no lines. */
+static uint32_t place_in_kernel(const struct located_fault *located, struct process *process,
+                                struct finding *finding)
 {
-    size_t matching = 0, before = finding->launches.count;
-    FOR_EACH (suspect, &finding->launches)
-        matching += is_on_device_stack(located, catalog, suspect);
-    if (matching == 0 || matching == before)
-        return;
-    finding->launches.count = 0;
-    for (size_t i = 0; i < before; i++) {
-        struct suspect suspect = finding->launches.items[i];
-        if (is_on_device_stack(located, catalog, &suspect))
-            finding->launches.items[finding->launches.count++] = suspect;
-        else
-            suspect_free(&suspect);
+    struct frames frames = {0};
+    bool had_lines = finding->device_stack.count;
+    FOR_EACH (frame, &located->device_stack) {
+        if (*frame->file)
+            frames_add_place(&frames, &process->view, frame->function, frame->file, frame->line);
+        if (*frame->file && !had_lines)
+            finding_add_device_frame(finding, frame->function, frame->file, frame->line);
     }
-    finding->label = finding->launches.items[0].label;
-    reword_fault(catalog, finding);
-    finding_note(finding, 0, "that rules out %s",
-                 counted(before - matching, "other suspect", "other suspects").text);
+    struct frame own = innermost_own_frame(&frames);
+    ARRAY_FREE(&frames.list);
+    return own.function
+               ? catalog_add_place(&process->diagnosis.catalog, own.function, own.file, own.line)
+               : 0;
 }
 
 void located_fault_apply(const struct located_fault *located, struct report *report)
@@ -200,38 +196,38 @@ void located_fault_apply(const struct located_fault *located, struct report *rep
     if (!entry)
         return;
     struct finding *finding = entry->finding;
-    struct catalog *catalog = &entry->process->diagnosis.catalog;
-    if (finding->help_is_to_locate) {
-        free(finding->help);
-        finding->help = NULL;
-    }
+    const struct catalog *catalog = &entry->process->diagnosis.catalog;
     if (!located->what) {
         finding_note(finding, 0, "--locate has no answer: %s", located->excuse);
         return;
     }
-    uint32_t stack =
-        located->file ? catalog_add_place(catalog, located->function, located->file, located->line)
-                      : 0;
+    uint32_t stack = place_in_kernel(located, entry->process, finding);
     finding_note(finding, stack, "compute-sanitizer, in a second run: %s %s%s%s", located->what,
                  located->where_in_grid ? located->where_in_grid : "on the device",
                  located->address ? ". " : "", located->address ? located->address : "");
-    if (!located->file)
+    if (!stack)
         finding_note(
             finding, 0,
             "that was in %s, which has no source lines; compiling with -lineinfo adds them",
-            located->function);
-    settle_suspects(located, catalog, finding);
+            located->device_stack.items->function);
+    size_t dropped =
+        finding_narrow(finding, is_on_device_stack, &(struct settling){located, catalog});
+    if (dropped) {
+        reword_fault(catalog, finding);
+        finding_note(finding, 0, "that rules out %s",
+                     counted(dropped, "other suspect", "other suspects").text);
+    }
 }
 
 void located_fault_free(struct located_fault *located)
 {
-    FOR_EACH (function, &located->device_stack)
-        free(*function);
+    FOR_EACH (frame, &located->device_stack) {
+        free(frame->function);
+        free(frame->file);
+    }
     ARRAY_FREE(&located->device_stack);
     free(located->excuse);
     free(located->what);
     free(located->where_in_grid);
     free(located->address);
-    free(located->function);
-    free(located->file);
 }

@@ -9,9 +9,7 @@ struct located_fault {
     bool is_whole; /* the log goes on beyond the answer */
     char *excuse;  /* why there is no answer; else null */
     char *what, *where_in_grid, *address;
-    char *function, *file;
-    unsigned line;
-    ARRAY(char *) device_stack; /* the functions' identifiers, the kernel's among them */
+    ARRAY(struct device_frame) device_stack; /* innermost first; a file may be empty */
 };
 
 struct located_fault locate_fault(const struct report *report, char **command, const char *scratch);

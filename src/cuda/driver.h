@@ -41,6 +41,7 @@
     X(cuModuleLoadData, "", (CUmodule *, const void *))                                            \
     X(cuModuleGetFunction, "", (CUfunction *, CUmodule, const char *))                             \
     X(cuFuncGetAttribute, "", (int *, CUfunction_attribute, CUfunction))                           \
+    X(cuFuncGetModule, "", (CUmodule *, CUfunction))                                               \
     X(cuFuncGetName, "", (const char **, CUfunction))                                              \
     X(cuFuncGetParamInfo, "", (CUfunction, size_t, size_t *, size_t *))                            \
     X(cuKernelGetAttribute, "", (int *, CUfunction_attribute, CUkernel, CUdevice))                 \

@@ -58,6 +58,26 @@ static void note_label(struct diagnosis *diagnosis, const void *event)
     diagnosis->time = label->time;
 }
 
+static void note_ranges(struct diagnosis *diagnosis, const void *event)
+{
+    const struct ranges_event *ranges = event;
+    struct occasion *known = MAP_INSERT(&diagnosis->ranges, ranges->thread, struct occasion);
+    occasion_set_ranges(known, event, ranges->names, ranges->count);
+    if (!ranges->count && !diagnosis->dropped_events) {
+        text_free(&known->names);
+        map_remove(&diagnosis->ranges, known);
+    }
+}
+
+struct occasion diagnosis_ranges_of(const struct diagnosis *diagnosis, uint32_t thread)
+{
+    const struct occasion *known = MAP_FIND(&diagnosis->ranges, thread);
+    return known ? *known
+                 : (struct occasion){.knows_ranges =
+                                         !diagnosis->dropped_events &&
+                                         (diagnosis->catalog.process.flags & PROCESS_SEES_RANGES)};
+}
+
 static void note_remark(struct diagnosis *diagnosis, const void *event)
 {
     ARRAY_APPEND(&diagnosis->remarks, ((const struct text_event *)event)->text);
@@ -107,7 +127,7 @@ static void note_tally(struct diagnosis *diagnosis, const void *event)
 }
 
 enum {
-    MOST_RULES = 2
+    MOST_RULES = 3
 };
 
 /* `always` also sees the repeats of a failure. */
@@ -115,13 +135,20 @@ static const struct {
     rule *rules[MOST_RULES];
     rule *always;
 } RULES[EVENT_TYPE_END] = {
-    [EVENT_WORK] = {{count_work, printf_note_launch}},
+    [EVENT_WORK] = {{count_work, printf_note_launch, note_survival}},
     [EVENT_REFUSAL] = {{rule_launch_rejected, rule_no_kernel_image}, count_refusal},
     [EVENT_PROGRESS] = {{note_progress}},
     [EVENT_SYNC] = {{count_sync, printf_note_sync}},
     [EVENT_SUSPECTS] = {{begin_suspects}},
     [EVENT_SUSPECT] = {{collect_suspect}},
     [EVENT_ARGUMENT] = {{collect_argument}},
+    [EVENT_INNER_POINTER] = {{collect_argument}},
+    [EVENT_ACCESS] = {{collect_access}},
+    [EVENT_INSTRUCTION] = {{collect_instruction}},
+    [EVENT_DEVICE_FRAME] = {{collect_device_frame}},
+    [EVENT_ASSERT_HOLDER] = {{collect_assert_holder}},
+    [EVENT_HOST_ACCESS] = {{rule_host_access}},
+    [EVENT_RANGES] = {{note_ranges}},
     [EVENT_NODE_RUNNING] = {{collect_running_node}},
     [EVENT_ASSERT] = {{collect_assert}},
     [EVENT_FAULT] = {{rule_kernel_fault}},
@@ -177,6 +204,7 @@ void diagnosis_finish(struct diagnosis *diagnosis)
 {
     note_unread_errors(diagnosis);
     rule_unreported_fault(diagnosis);
+    rule_handled_crash(diagnosis);
     rule_provisional_failure(diagnosis);
     rule_unfinished_launches(diagnosis);
 }
@@ -227,6 +255,11 @@ void diagnosis_free(struct diagnosis *diagnosis)
     ARRAY_FREE(&diagnosis->labels);
     ARRAY_FREE(&diagnosis->remarks);
     ARRAY_FREE(&diagnosis->evidence.arguments);
+    ARRAY_FREE(&diagnosis->evidence.device_frames);
+    map_clear(&diagnosis->evidence.assert_holders);
+    MAP_FOR_EACH (struct occasion, ranges, &diagnosis->ranges)
+        text_free(&ranges->names);
+    map_clear(&diagnosis->ranges);
     ARRAY_FREE(&diagnosis->evidence.running_nodes);
     ARRAY_FREE(&diagnosis->evidence.waiters);
     ARRAY_FREE(&diagnosis->printf.last_sync_sites);

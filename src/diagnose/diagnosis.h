@@ -32,7 +32,11 @@ struct failure {
 /* What the tracer sends ahead of a fault or stall event. */
 struct evidence {
     struct listed_suspects suspects[SUSPICIONS];
-    ARRAY(struct argument_event) arguments;
+    ARRAY(struct argument_event) arguments; /* and the pointers inside them */
+    struct access_event access;             /* these two are zeroed for none */
+    struct instruction_event instruction;
+    ARRAY(struct frame_event) device_frames;
+    struct map assert_holders; /* kernel -> likeness, as in their events */
     ARRAY(struct node_running_event) running_nodes;
     ARRAY(struct origin) waiters;
     uint32_t first_assert; /* string */
@@ -58,8 +62,10 @@ struct diagnosis {
     struct failure latest_failure; /* which the rules fill in */
     struct map refused_opt_ins;    /* kernel -> struct api_error_event */
     ARRAY(struct text_event) labels;
-    ARRAY(uint32_t) remarks; /* strings */
-    uint32_t blind_spot;     /* string: the first reason why calls may be missing */
+    ARRAY(uint32_t) remarks;                /* strings */
+    uint32_t blind_spot;                    /* string: the first reason why calls may be missing */
+    struct map ranges;                      /* thread -> struct occasion */
+    struct host_access_event handled_crash; /* zeroed unless the program may have ended by it */
     struct not_traced_event provisional_failure;
 
     uint64_t launches, syncs, dropped_events;
@@ -78,6 +84,9 @@ struct diagnosis {
 
 /* Returns false for a definition that does not fit the earlier ones. */
 bool diagnosis_feed(struct diagnosis *diagnosis, const struct event *event);
+
+/* The NVTX ranges that the thread's latest work was in. They last until the next event. */
+struct occasion diagnosis_ranges_of(const struct diagnosis *diagnosis, uint32_t thread);
 
 /* Draws the conclusions that need the end of the trace. Call it once. */
 void diagnosis_finish(struct diagnosis *diagnosis);

@@ -20,6 +20,7 @@ enum finding_kind {
     FINDING_CAPTURE_ESCAPE,
     FINDING_USED_AFTER_FORK,
     FINDING_NOT_TRACED,
+    FINDING_HOST_ACCESS,
     FINDING_KIND_COUNT,
 };
 
@@ -44,12 +45,14 @@ const char *severity_name(enum severity severity);
 struct argument {
     char *type; /* empty where the kernel's name has no signature */
     char *value;
+    char *as_integer; /* for people, where the type is unknown and the value looks like one */
 };
 
 /* Work that a finding is about: the culprit, or one of several suspects. */
 struct suspect {
     struct work_event work;
     uint32_t label;
+    uint32_t node; /* its index, if it is one of a graph's */
     ARRAY(struct argument) arguments;
 };
 
@@ -65,6 +68,18 @@ struct note {
     enum note_kind kind;
 };
 
+/* What was done at a bad address. Its granularity is 0 where there is none. */
+struct access {
+    enum access_kind kind;
+    uint64_t address;
+    uint32_t granularity;
+};
+
+struct device_frame {
+    char *function, *file;
+    uint32_t line;
+};
+
 struct finding {
     enum finding_kind kind;
     enum severity severity;
@@ -78,15 +93,25 @@ struct finding {
     char *help; /* may be null */
     ARRAY(struct suspect) launches;
     struct note noticed; /* the call that failed or noticed; its message may be null */
+    struct origin call;  /* that failed, where no launch did */
     ARRAY(struct note) notes;
-    bool launch_is_repeatable; /* its number would be the same under another tool */
-    bool help_is_to_locate;    /* and nothing else */
-    bool error_is_readable;    /* through cudaGetLastError */
+    struct access access;
+    ARRAY(struct device_frame) device_stack; /* innermost first */
+    bool launch_is_repeatable;               /* its number would be the same under another tool */
+    bool can_be_located;                     /* a second run may find the line in the kernel */
+    bool error_is_readable;                  /* through cudaGetLastError */
 };
 
 #define FORMATS(index) __attribute__((format(printf, index, (index) + 1)))
 
 FORMATS(3) void finding_note(struct finding *finding, uint32_t stack, const char *format, ...);
 void finding_add_launch(struct finding *finding, const struct work_event *work, uint32_t label);
-void suspect_free(struct suspect *suspect);
+void finding_add_device_frame(struct finding *finding, const char *function, const char *file,
+                              uint32_t line);
+
+/* Drops the suspects that `keeps` refuses, unless that is all of them. Returns how many went. */
+size_t finding_narrow(struct finding *finding,
+                      bool (*keeps)(const struct suspect *suspect, const void *data),
+                      const void *data);
+
 void finding_free(struct finding *finding);

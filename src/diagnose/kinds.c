@@ -31,9 +31,14 @@ const struct kind_info KINDS[FINDING_KIND_COUNT] = {
         "A kernel, copy or memset crashed on the GPU.",
         "Launches return before their kernels run, so CUDA hands the error to whichever call comes later, and\n"
         "then to every call after that. The finding names the launch that was running, apart from the call that\n"
-        "noticed. Where several could have been running it lists them all as suspects. Notes say when a pointer\n"
-        "argument was null, freed, host memory, on another device or misaligned. If the process dies before any\n"
-        "call returns the error, the finding comes from what had been seen by then.\n"
+        "noticed. Where several could have been running it lists them all as suspects, less those whose code\n"
+        "cannot hold the failed assert or instruction. If the process dies before any call returns the error, the\n"
+        "finding comes from what had been seen by then.\n"
+        "\n"
+        "For unmapped memory the GPU records the kind of access and its address, to within 4 KiB, but not the\n"
+        "instruction. Notes say what was there, and which argument leads there, also from inside a struct, a closure\n"
+        "or a graph node. Suspects with such an argument come first. For a misaligned access, and one outside shared\n"
+        "or local memory, it records the instruction, and `-lineinfo` then gives the line inside the kernel.\n"
         "\n"
         "Usual causes:\n"
         "\n"
@@ -41,6 +46,9 @@ const struct kind_info KINDS[FINDING_KIND_COUNT] = {
         "- a pointer from `malloc`, from a failed `cudaMalloc`, or to memory that was freed\n"
         "- a cast to a wider type, such as `float4`, at an address that is not a multiple of its size\n"
         "- a failed device `assert`, which is how PyTorch reports an index or class label out of range\n"
+        "- an `extern __shared__` array whose size the launch does not give\n"
+        "- an offset that is computed in 32 bits, in a buffer of more than 2^31 elements\n"
+        "- `malloc` in a kernel, once the device's heap is used up\n"
         "- recursion deeper than the stack limit\n"
         "\n"
         "An access that stays inside some allocation does not fault. compute-sanitizer finds those.\n"},
@@ -95,6 +103,7 @@ const struct kind_info KINDS[FINDING_KIND_COUNT] = {
         "Usual causes:\n"
         "\n"
         "- a copy whose direction does not match its pointers, or that runs past an allocation\n"
+        "- a copy to or from a symbol that is given `&variable`, or its name as a string\n"
         "- freeing twice, or freeing a pointer that is not the start of an allocation\n"
         "- opting in to more shared memory than the GPU has\n"
         "- setting the printf buffer's size after a kernel has printed\n"},
@@ -132,6 +141,17 @@ const struct kind_info KINDS[FINDING_KIND_COUNT] = {
         "- the tracer gave up, because memory ran out or one of its threads was stuck\n"
         "- the process ended with launches that are not known to have finished\n"
         "- `launchtrace run` saw no launch; `--allow-no-launches` accepts that\n"},
+    [FINDING_HOST_ACCESS] = {"host-access", SEVERITY_ERROR,
+        "Host code touched device memory, and crashed.",
+        "The host cannot use memory from `cudaMalloc`, so the process gets a segmentation fault. The finding gives\n"
+        "the line and the allocation. The program's own signal handler, its exit signal and its core dump stay as\n"
+        "they are. It is not reported if a handler recovers, and the thread goes on to submit work or the process\n"
+        "ends well.\n"
+        "\n"
+        "Usual causes:\n"
+        "\n"
+        "- printing or checking a result without copying it back\n"
+        "- a device pointer given to `memcpy`, `free` or an MPI library that is not built for CUDA\n"},
 };
 /* clang-format on */
 

@@ -43,7 +43,9 @@ struct options {
     int log, fail_on, markers, marker_method, on_hang, frames;
     int format; /* -1 when unset */
     bool sync_each_launch, allow_no_launches, gen_suppressions, builtin_suppressions, locate;
+    bool sanitizer_command;
     const char *log_file, *dir, *suppressions, *cupti, *kernel, *source_root, *output;
+    const char *library_path;
     int64_t error_exitcode, stream, process, last; /* filters are -1 when unset */
     uint64_t printf_buffer, trace_limit;           /* bytes */
     uint64_t exit_wait, hang_timeout;              /* nanoseconds */

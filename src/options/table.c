@@ -50,7 +50,12 @@ const struct option_spec OPTION_TABLE[] = {
     {"cupti", OPTION_TEXT, TRACING, AT(cupti), "PATH", NULL, 0, 0,
      "The CUPTI library to use, instead of the one that is found."},
     {"frames", OPTION_CHOICE, ALL, AT(frames), "own|all", "own", 0, 0,
-     "In text, own folds the frames of frameworks and of the Python interpreter."},
+     "In text, own folds the frames of frameworks and of the Python interpreter, but for "
+     "those that name the operation."},
+    {"library-path", OPTION_TEXT, ALL, AT(library_path), "GLOBS", NULL, 0, 0,
+     "Source paths whose frames count as a library's, between commas, such as third_party,tpl/*.hpp."},
+    {"sanitizer-command", OPTION_SWITCH, ALL, AT(sanitizer_command), "on|off", "off", 0, 0,
+     "After a fault, show the compute-sanitizer command that checks only its suspects."},
     {"kernel", OPTION_TEXT, ALL, AT(kernel), "GLOB", NULL, 0, 0,
      "Show only the launches of matching kernels, and of graphs that hold one. Findings are always "
      "shown."},
@@ -63,8 +68,9 @@ const struct option_spec OPTION_TABLE[] = {
      "Show the last N launches, copies and syncs before each finding."},
     {"allow-no-launches", OPTION_SWITCH, FOR_RUN, AT(allow_no_launches), "on|off", "off", 0, 0,
      "Let a run that launched no kernel pass."},
-    {"locate", OPTION_SWITCH, FOR_RUN, AT(locate), "on|off", "off", 0, 0,
-     "After a fault, run the command again under compute-sanitizer to find the line in the kernel."},
+    {"locate", OPTION_SWITCH, TRACING, AT(locate), "on|off", "off", 0, 0,
+     "After a fault, run starts the command again under compute-sanitizer, to find the line in the "
+     "kernel."},
     {"format", OPTION_CHOICE, COMMANDS, AT(format),
      FORMAT_VALUES, NULL, 0, 0,
      "The report's format. Unless given, it is text, or follows the ending of output: .json, "

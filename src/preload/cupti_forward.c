@@ -11,23 +11,10 @@ enum {
     CUPTI_ERROR_NOT_INITIALIZED = 15
 };
 
-typedef void *look_up(void *handle, const char *name);
-
-static look_up *next_dlsym(void)
-{
-    static look_up *_Atomic next;
-    if (!next) {
-        look_up *in_libc = (look_up *)dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
-        in_libc = in_libc ? in_libc : (look_up *)dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
-        next = (look_up *)in_libc(RTLD_NEXT, "dlsym");
-    }
-    return next;
-}
-
 static void *look_up_in(const char *library, const char *name)
 {
     void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
-    void *function = handle ? next_dlsym()(handle, name) : NULL;
+    void *function = handle ? plain_dlsym(handle, name) : NULL;
     if (handle)
         dlclose(handle);
     return function;
@@ -45,7 +32,7 @@ static int find_loaded_cupti(struct dl_phdr_info *module, size_t size, void *pat
 static const char *cupti_of(const void *caller)
 {
     Dl_info module;
-    const void *marker = next_dlsym()(RTLD_DEFAULT, "cuptiGetVersion");
+    const void *marker = plain_dlsym(RTLD_DEFAULT, "cuptiGetVersion");
     if (!marker && dladdr(caller, &module))
         marker = look_up_in(module.dli_fname, "cuptiGetVersion");
     const char *path = marker && dladdr(marker, &module) ? module.dli_fname : NULL;
@@ -88,32 +75,13 @@ FORWARD(cuptiGetCallbackState, (void *out, void *subscriber, uint32_t domain, ui
 FORWARD(cuptiFinalize, (void), ())
 /* clang-format on */
 
-/* A sanitizer calls dlsym before its own string functions work. */
-static bool names_cupti_function(const char *name)
+void *cupti_function_for(void *found, const char *name)
 {
-    for (const char *letter = "cupti"; *letter; letter++)
-        if (*name++ != *letter)
-            return false;
-    return true;
-}
-
-__attribute__((noinline)) static void *look_up_cupti_function(void *handle, const char *name)
-{
-    void *own = next_dlsym()(handle, name);
     Dl_info module;
-    if (!own || !dladdr(own, &module) || !strstr(module.dli_fname, "libcupti.so"))
-        return own;
+    if (!found || !dladdr(found, &module) || !strstr(module.dli_fname, "libcupti.so"))
+        return found;
     const struct tracer_hooks *tracer = load_tracer();
     void *function = tracer ? tracer->cupti_function(module.dli_fname, name, false) : NULL;
     dlerror();
-    return function ? function : own;
-}
-
-/* glibc tells from the return address where RTLD_NEXT and RTLD_DEFAULT search. So the last call
- * must be a jump, which the build asks for and a test checks. */
-EXPORTED void *dlsym(void *handle, const char *name)
-{
-    if (handle != RTLD_DEFAULT && handle != RTLD_NEXT && names_cupti_function(name))
-        return look_up_cupti_function(handle, name);
-    return next_dlsym()(handle, name);
+    return function ? function : found;
 }

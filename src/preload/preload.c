@@ -1,4 +1,4 @@
-/* Names the tracer to the driver, has the last word at exit, and serves launchtrace.h. */
+/* Names the tracer to the driver, runs the last exit handler, and serves launchtrace.h. */
 #include "preload/preload.h"
 
 #include "protocol/gate.h"
@@ -14,11 +14,16 @@
 #include <unistd.h>
 
 static const struct tracer_hooks *_Atomic tracer;
-static struct preload_state state;
+static struct preload_state state = {.own_ranges = own_ranges, .watch_crashes = watch_crashes};
 static pthread_mutex_t label_lock = PTHREAD_MUTEX_INITIALIZER;
-static char tracer_path[PATH_MAX + sizeof TRACER_FILE];
+static char own_path[PATH_MAX], tracer_path[PATH_MAX + sizeof TRACER_FILE];
 static size_t linked_modules;
 static pid_t first_process;
+
+const struct tracer_hooks *loaded_tracer(void)
+{
+    return tracer;
+}
 
 const struct tracer_hooks *load_tracer(void)
 {
@@ -27,8 +32,8 @@ const struct tracer_hooks *load_tracer(void)
     return tracer;
 }
 
-EXPORTED preload_link launchtrace_link_v2;
-const struct preload_state *launchtrace_link_v2(const struct tracer_hooks *hooks)
+EXPORTED preload_link launchtrace_link_v3;
+const struct preload_state *launchtrace_link_v3(const struct tracer_hooks *hooks)
 {
     pthread_mutex_lock(&label_lock);
     tracer = hooks;
@@ -72,13 +77,15 @@ static void finish(int status, void *unused)
 static bool locate_tracer(void)
 {
     Dl_info self;
-    if (!dladdr(tracer_path, &self) || !realpath(self.dli_fname, tracer_path))
+    if (!dladdr(tracer_path, &self) || !realpath(self.dli_fname, own_path))
         return false;
+    memcpy(tracer_path, own_path, strlen(own_path) + 1);
     memcpy(strrchr(tracer_path, '/') + 1, TRACER_FILE, sizeof TRACER_FILE);
     return true;
 }
 
-static void name_tracer_to_driver(void)
+/* Unless it names another tool. */
+static void set_tool(const char *variable, const char *path)
 {
     /* bash defines these two itself, and they do not work before its main. */
     char *(*get)(const char *) = (char *(*)(const char *))dlsym(RTLD_NEXT, "getenv");
@@ -86,9 +93,9 @@ static void name_tracer_to_driver(void)
         (int (*)(const char *, const char *, int))dlsym(RTLD_NEXT, "setenv");
     if (!get || !set)
         return;
-    const char *current = get(INJECTION_VARIABLE);
-    if (!current || !*current || strstr(current, "/" TRACER_FILE))
-        set(INJECTION_VARIABLE, tracer_path, 1);
+    const char *current = get(variable);
+    if (!current || !*current || strstr(current, strrchr(path, '/')))
+        set(variable, path, 1);
 }
 
 static void before_fork(void)
@@ -111,8 +118,10 @@ __attribute__((constructor)) static void start(void)
     first_process = getpid();
     state.had_no_stderr = fcntl(STDERR_FILENO, F_GETFD) < 0;
     linked_modules = count_modules();
+    signals_start();
     if (locate_tracer()) {
-        name_tracer_to_driver();
+        set_tool(INJECTION_VARIABLE, tracer_path);
+        set_tool(NVTX_VARIABLE, own_path);
         on_exit(finish, NULL);
         /* Being the first, these run closest to the fork, with the program's own outside them. */
         pthread_atfork(before_fork, after_fork, after_fork);

@@ -11,6 +11,51 @@ struct frames frames_of_finding(const struct view *view, const struct finding *f
                                    : frames_of(view, finding->noticed.stack, 0);
 }
 
+struct frames frames_in_kernel(const struct view *view, const struct finding *finding)
+{
+    struct frames frames = {0};
+    FOR_EACH (frame, &finding->device_stack)
+        frames_add_place(&frames, view, frame->function, frame->file, frame->line);
+    return frames;
+}
+
+char *help_for(const struct view *view, const struct finding *finding)
+{
+    static const char LOCATE[] = "`launchtrace run --locate` finds the line inside the kernel";
+    if (!finding->can_be_located || view->options->locate)
+        return finding->help ? alloc_string(finding->help) : NULL;
+    if (!finding->help)
+        return alloc_string(LOCATE);
+    return alloc_format("%s%s %s", finding->help, ends_with(finding->help, "?") ? "" : ".", LOCATE);
+}
+
+struct occasion occasion_of_work(const struct view *view, const struct work_event *work)
+{
+    struct occasion occasion = catalog_occasion(view->catalog, work->thread, work->time);
+    if (catalog_site(view->catalog, work->site)->flags & SITE_CAPTURED)
+        occasion.repeat = 0;
+    return occasion;
+}
+
+void describe_ranges(struct text *out, const struct occasion *occasion)
+{
+    FOR_EACH_RANGE (name, occasion) {
+        text_add(out, name == occasion->names.bytes ? "" : " > ");
+        text_add_printable(out, *name ? name : "(unknown name)");
+    }
+}
+
+void describe_transfer(struct text *out, struct transfer transfer)
+{
+    static const char *const WAYS[] = {[COPY_ANY] = "",
+                                       [COPY_TO_DEVICE] = " from host to device",
+                                       [COPY_TO_HOST] = " from device to host",
+                                       [COPY_ON_DEVICE] = " from device to device"};
+    if (transfer_bytes(transfer))
+        text_format(out, " of %s%s", counted(transfer_bytes(transfer), "byte", "bytes").text,
+                    transfer.direction < COUNT_OF(WAYS) ? WAYS[transfer.direction] : "");
+}
+
 void describe_name(struct text *out, const char *name)
 {
     char *shortened = name_shortened(name);
@@ -55,6 +100,8 @@ void describe_work(struct text *out, const struct view *view, const struct work_
     describe_site(out, view, site);
     if (site->kind == WORK_GRAPH)
         text_format(out, ", replay %u,", work->replay);
+    if (site->kind == WORK_COPY || site->kind == WORK_MEMSET)
+        describe_transfer(out, work->transfer);
     if (site->kind == WORK_LAUNCH) {
         text_add(out, " ");
         describe_shape(out, site, work);
@@ -64,7 +111,10 @@ void describe_work(struct text *out, const struct view *view, const struct work_
 void describe_stream(struct text *out, const struct view *view, uint32_t stream)
 {
     uint32_t device = catalog_context_of(view->catalog, stream)->device;
-    if (stream && catalog_stream(view->catalog, stream)->kind != STREAM_UNKNOWN)
+    uint32_t kind = catalog_stream(view->catalog, stream)->kind;
+    if (kind == STREAM_DEFAULT)
+        text_add(out, "the default stream");
+    else if (stream && kind != STREAM_UNKNOWN)
         text_format(out, "stream %u", stream);
     else
         text_add(out, "an unknown stream");

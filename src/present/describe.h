@@ -10,6 +10,20 @@
 /* The stack that a finding points at: its first launch's, else the noticing call's. */
 struct frames frames_of_finding(const struct view *view, const struct finding *finding);
 
+struct frames frames_in_kernel(const struct view *view, const struct finding *finding);
+
+/* With the advice on locating a fault. The caller frees it, and it may be null. */
+char *help_for(const struct view *view, const struct finding *finding);
+
+/* A node has the ranges of its graph's replay, and no count of its own. */
+struct occasion occasion_of_work(const struct view *view, const struct work_event *work);
+
+/* "step 17 > forward" */
+void describe_ranges(struct text *out, const struct occasion *occasion);
+
+/* " of 4,096 bytes from host to device", as far as that is known. */
+void describe_transfer(struct text *out, struct transfer transfer);
+
 /* Shortened to fit a line. */
 void describe_name(struct text *out, const char *name);
 
@@ -22,7 +36,7 @@ void describe_shape(struct text *out, const struct site *site, const struct work
 /* The site, then its shape if it has one. */
 void describe_work(struct text *out, const struct view *view, const struct work_event *work);
 
-/* "stream 1", with the device where that is not 0. */
+/* "stream 2" or "the default stream", with the device where that is not 0. */
 void describe_stream(struct text *out, const struct view *view, uint32_t stream);
 
 /* "solver.cu:88" or "app+0x1234" */

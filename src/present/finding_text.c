@@ -1,5 +1,8 @@
 #include "present/finding_text.h"
 
+#include "diagnose/sanitizer.h"
+#include "present/source.h"
+#include "symbols/operations.h"
 #include "trace/errors.h"
 
 #include <inttypes.h>
@@ -8,8 +11,7 @@
 
 enum {
     MOST_SUSPECTS_SHOWN = 10,
-    WIDEST_ALIGNED_NAME = 36,
-    FRAMES_WITHOUT_OWN = 6
+    WIDEST_ALIGNED_NAME = 36
 };
 
 #define FRAME_INDENT "      "
@@ -52,28 +54,43 @@ static void add_frame(struct text *out, const struct view *view, const struct fr
     text_add(out, "\n");
 }
 
-static bool is_shown(const struct view *view, const struct frames *frames,
-                     const struct frame *frame)
+static bool is_shown(const struct view *view, const struct frame *frame)
 {
-    if (view->options->frames == FRAMES_ALL)
-        return true;
-    return innermost_own_frame(frames).own ? frame->own
-                                           : frame - frames->list.items < FRAMES_WITHOUT_OWN;
+    return view->options->frames == FRAMES_ALL || frame->own || frame->explains;
 }
 
-static void add_frames(struct text *out, const struct view *view, struct frames frames)
+static void add_source(struct text *out, const struct view *view, const struct frame *frame,
+                       const char *binary)
+{
+    char *line = source_line(view, frame, frame->on_device ? binary : frame->module);
+    if (line && *line) {
+        text_add(out, FRAME_INDENT "    ");
+        text_add_printable(out, line);
+        text_add(out, "\n");
+    }
+    free(line);
+}
+
+/* `binary` holds the kernel that device frames are in. Null leaves the source line out. */
+static void add_frames(struct text *out, const struct view *view, struct frames frames,
+                       const char *binary)
 {
     size_t width = 0, folded = 0;
+    mark_operation(view, &frames);
     FOR_EACH (frame, &frames.list) {
         size_t length = strlen(frame->function);
-        if (is_shown(view, &frames, frame) && length > width && length <= WIDEST_ALIGNED_NAME)
+        if (is_shown(view, frame) && length > width && length <= WIDEST_ALIGNED_NAME)
             width = length;
     }
     FOR_EACH (frame, &frames.list) {
-        if (is_shown(view, &frames, frame))
+        if (is_shown(view, frame))
             add_frame(out, view, frame, width);
         else
             folded++;
+        if (frame->own && binary) {
+            add_source(out, view, frame, binary);
+            binary = NULL;
+        }
     }
     if (folded) {
         paint(out, view, "2");
@@ -93,9 +110,21 @@ static void add_arguments(struct text *out, const struct suspect *suspect)
 {
     FOR_EACH (argument, &suspect->arguments) {
         text_add(out, argument == suspect->arguments.items ? "    arguments: " : ", ");
-        text_add_printable(out, argument->value);
+        text_add_printable(out, argument->as_integer ? argument->as_integer : argument->value);
     }
     text_add(out, suspect->arguments.count ? "\n" : "");
+}
+
+static void add_occasion(struct text *out, struct occasion occasion)
+{
+    if (!occasion.names.length && occasion.repeat <= 1)
+        return;
+    text_add(out, occasion.names.length ? "    in " : "    ");
+    describe_ranges(out, &occasion);
+    if (occasion.repeat > 1)
+        text_format(out, "%sthe %s launch from here", occasion.names.length ? "; " : "",
+                    ordinal(occasion.repeat).text);
+    text_add(out, "\n");
 }
 
 static void add_suspect(struct text *out, const struct view *view, const struct finding *finding,
@@ -117,8 +146,9 @@ static void add_suspect(struct text *out, const struct view *view, const struct 
         describe_stream(out, view, work->stream);
     }
     text_add(out, "\n");
+    add_occasion(out, occasion_of_work(view, work));
     add_arguments(out, suspect);
-    add_frames(out, view, frames_of_work(view, work));
+    add_frames(out, view, frames_of_work(view, work), "");
 }
 
 static void add_suspects(struct text *out, const struct view *view, const struct finding *finding)
@@ -139,7 +169,8 @@ static void add_suspects(struct text *out, const struct view *view, const struct
         text_format(out, "  and %s more from the same call sites\n", grouped(left_out).text);
 }
 
-static void add_line(struct text *out, const struct view *view, const char *lead, struct note note)
+static void add_line(struct text *out, const struct view *view, const char *lead,
+                     const char *message)
 {
     text_add(out, "  ");
     if (lead) {
@@ -148,16 +179,37 @@ static void add_line(struct text *out, const struct view *view, const char *lead
         paint(out, view, "0");
         text_add(out, ": ");
     }
-    text_add_printable(out, note.message);
+    text_add_printable(out, message);
     text_add(out, "\n");
-    add_frames(out, view, frames_of(view, note.stack, 0));
+}
+
+static void add_device_stack(struct text *out, const struct view *view,
+                             const struct finding *finding)
+{
+    struct frames launch = frames_of_finding(view, finding);
+    const char *binary = innermost_own_frame(&launch).module;
+    add_line(out, view, NULL, "inside the kernel, at");
+    add_frames(out, view, frames_in_kernel(view, finding), binary ? binary : "");
+    ARRAY_FREE(&launch.list);
+}
+
+/* Beside a launch, the call is not at fault, and its source would only distract. */
+static void add_noticing_call(struct text *out, const struct view *view,
+                              const struct finding *finding)
+{
+    add_line(out, view, NULL, finding->noticed.message);
+    add_occasion(out, catalog_occasion(view->catalog, finding->call.thread, finding->call.time));
+    add_frames(out, view, frames_of(view, finding->noticed.stack, 0),
+               finding->launches.count ? NULL : "");
 }
 
 void finding_notes(struct text *out, const struct view *view, const struct finding *finding,
                    size_t first)
 {
-    for (size_t i = first; i < finding->notes.count; i++)
-        add_line(out, view, "note", finding->notes.items[i]);
+    for (size_t i = first; i < finding->notes.count; i++) {
+        add_line(out, view, "note", finding->notes.items[i].message);
+        add_frames(out, view, frames_of(view, finding->notes.items[i].stack, 0), "");
+    }
 }
 
 static void suggest_debug_information(struct text *out, const struct view *view,
@@ -169,7 +221,7 @@ static void suggest_debug_information(struct text *out, const struct view *view,
         char *message =
             alloc_format("no source lines were found for %s; compiling with -g adds them",
                          file_name_of(frame.module));
-        add_line(out, view, "note", (struct note){message, 0});
+        add_line(out, view, "note", message);
         free(message);
     }
     ARRAY_FREE(&frames.list);
@@ -183,10 +235,19 @@ void finding_details(struct text *out, const struct view *view, const struct fin
         text_add(out, "\n");
     }
     add_suspects(out, view, finding);
+    if (finding->device_stack.count)
+        add_device_stack(out, view, finding);
     if (finding->noticed.message)
-        add_line(out, view, NULL, finding->noticed);
+        add_noticing_call(out, view, finding);
     finding_notes(out, view, finding, 0);
     suggest_debug_information(out, view, finding);
-    if (finding->help)
-        add_line(out, view, "help", (struct note){finding->help, 0});
+    char *help = help_for(view, finding);
+    char *command =
+        view->options->sanitizer_command ? sanitizer_command(view->catalog, finding) : NULL;
+    if (help)
+        add_line(out, view, "help", help);
+    if (command)
+        add_line(out, view, "help", command);
+    free(command);
+    free(help);
 }

@@ -7,6 +7,7 @@
 
 enum {
     BRIEF_LINES = 100,
+    BRIEF_COPIES = 25, /* of those lines; a model's weights would take them all */
     MOST_SEEN = 8192,
     MOST_PRINTERS_NAMED = 3
 };
@@ -64,7 +65,7 @@ static void log_work_unnumbered(struct text *out, const struct view *view,
     if (site->flags & SITE_NODE_CALL) {
         text_add(out, " as a graph node");
     } else {
-        text_add(out, site->flags & SITE_CAPTURED ? " captured from " : " ");
+        text_add(out, site->flags & SITE_CAPTURED ? " captured from " : " on ");
         describe_stream(out, view, work->stream);
     }
     text_add(out, " at ");
@@ -81,7 +82,9 @@ void log_work(struct text *out, const struct view *view, const struct work_event
 static void log_sync(struct text *out, const struct view *view, const struct sync_event *sync)
 {
     text_add_printable(out, catalog_function(view->catalog, sync->origin.stack));
-    text_format(out, " %s after %s, %s at ", sync->error ? error_name(sync->error).text : "ok",
+    describe_transfer(out, transfer_in_sync(sync));
+    text_format(out, "%s %s after %s, %s at ", transfer_bytes(transfer_in_sync(sync)) ? "," : "",
+                sync->error ? error_name(sync->error).text : "ok",
                 counted(sync->launches, "launch", "launches").text, duration(sync->duration).text);
     describe_call_site(out, view, sync->origin.stack, 0);
 }
@@ -139,31 +142,43 @@ static bool repeats_its_site(struct event_log *log, const struct work_event *wor
     return repeats;
 }
 
+static bool is_a_copy(const struct view *view, const struct event *event)
+{
+    return event->type == EVENT_WORK &&
+           catalog_site(view->catalog, work_in(event)->site)->kind == WORK_COPY;
+}
+
 /* The ids settle most repeats cheaply. Many stacks share a call site, so the text decides. */
 static bool is_distinct(struct event_log *log, const struct view *view, const struct event *event)
 {
     const struct work_event *work = work_in(event);
     const struct sync_event *sync = (const void *)event;
+    bool has_room_for_copy = log->copies < BRIEF_COPIES;
     struct text line = {0};
     if (work) {
         const struct site *site = catalog_site(view->catalog, work->site);
         struct work_event same = {.head.type = event->type, .site = work->site};
-        if (site->kind == WORK_LAUNCH) {
+        bool has_shape = site->kind == WORK_LAUNCH || (is_a_copy(view, event) && has_room_for_copy);
+        if (has_shape) {
             same.grid = work->grid;
             same.shared_bytes = work->shared_bytes;
         }
-        if ((site->kind != WORK_LAUNCH && site->kind != WORK_GRAPH) ||
+        if ((!has_shape && site->kind != WORK_GRAPH) ||
             !first_sight(&log->seen_ids, &same, sizeof same))
             return false;
         text_format(&line, "%u ", event->type);
         log_work_unnumbered(&line, view, &same);
     } else {
-        struct sync_event same = {.error = sync->error, .origin.stack = sync->origin.stack};
+        struct copy_sync_event same = {{EVENT_HEAD(EVENT_SYNC, copy_sync_event), sync->error,
+                                        .origin.stack = sync->origin.stack}};
+        if (has_room_for_copy || sync->error)
+            same.transfer = transfer_in_sync(sync);
         if (!first_sight(&log->seen_ids, &same, sizeof same))
             return false;
-        log_sync(&line, view, &same);
+        log_sync(&line, view, &same.sync);
     }
     bool distinct = first_sight(&log->seen_lines, line.bytes, line.length);
+    log->copies += distinct && (work ? is_a_copy(view, event) : !!transfer_in_sync(sync).bytes_low);
     text_free(&line);
     return distinct;
 }
@@ -212,6 +227,11 @@ void log_feed(struct event_log *log, const struct view *view, const struct diagn
     if (view->catalog->process.rank >= 0)
         text_format(out, "rank %d: ", view->catalog->process.rank);
     log_event(out, view, event);
+    struct occasion occasion = work_in(event)
+                                   ? diagnosis_ranges_of(diagnosis, work_in(event)->thread)
+                                   : (struct occasion){0};
+    text_add(out, occasion.names.length ? ", in " : "");
+    describe_ranges(out, &occasion);
     if (event->type == EVENT_SYNC)
         log_printf(out, view, &diagnosis->printf);
     text_add(out, "\n");

@@ -20,7 +20,7 @@ struct logged_shape {
 struct event_log {
     struct logged_shape last_shapes[512]; /* by site, modulo their count */
     struct map seen_ids, seen_lines;
-    size_t lines;
+    size_t lines, copies;
     ARRAY(union logged_event) history; /* a ring of the last N */
     size_t history_next;
 };
@@ -42,7 +42,7 @@ bool log_may_show_more(const struct event_log *log, const struct options *option
 /* The last N events, indented to follow a finding. */
 void log_history(const struct event_log *log, const struct view *view, struct text *out);
 
-/* "#1 fill(int*, int) <<<(4,1,1), (64,1,1)>>> stream 1 at main (app.cu:31)" */
+/* "#1 fill(int*, int) <<<(4,1,1), (64,1,1)>>> on stream 2 at main (app.cu:31)" */
 void log_work(struct text *out, const struct view *view, const struct work_event *work);
 
 void log_free(struct event_log *log);

@@ -1,6 +1,8 @@
 /* What libtrace.so, the tracer and `launchtrace run` expect of each other. */
 #pragma once
 
+#include "protocol/ranges.h"
+
 #include <limits.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -81,15 +83,19 @@ struct tracer_hooks {
     bool (*exit_is_abrupt)(void);
     void (*before_fork)(void);
     void (*after_fork)(void);
+    /* From a signal handler. `is_fatal` says that the default action comes next. */
+    void (*on_segfault)(const siginfo_t *signal, void *registers, bool is_fatal);
 };
 
 struct preload_state {
     char *label;        /* set before the tracer was loaded, which takes it over; may be null */
     bool had_no_stderr; /* so descriptor 2 may since have become one of the program's files */
+    ranges_slot *(*own_ranges)(void);
+    void (*watch_crashes)(void); /* from then on, the tracer hears of each SIGSEGV */
 };
 
 /* libtrace.so exports this, and the tracer calls it as it is loaded. */
-#define PRELOAD_LINK_SYMBOL "launchtrace_link_v2"
+#define PRELOAD_LINK_SYMBOL "launchtrace_link_v3"
 typedef const struct preload_state *preload_link(const struct tracer_hooks *hooks);
 
 static inline bool simulator_is_on(void)

@@ -23,6 +23,7 @@ static void free_process(struct process *process)
         free(replayed->history);
     ARRAY_FREE(&process->replayed);
     ARRAY_FREE(&process->shown);
+    ARRAY_FREE(&process->repeats);
     tables_free(&process->tables);
     diagnosis_free(&process->diagnosis);
 }
@@ -36,6 +37,7 @@ const struct format_writer *format_writer_for(enum format format)
 
 void report_begin(struct report *report)
 {
+    report->symbols.library_paths = report->options->library_path;
     start_process(report, &report->whole_run);
     if (report->writer->begin)
         report->writer->begin(report);
@@ -63,12 +65,36 @@ static void print_line(struct analyst *analyst, const char *line)
         fputs(line, report->out);
 }
 
+static void count_repeat(struct process *process, const struct work_event *work)
+{
+    const struct catalog *catalog = &process->diagnosis.catalog;
+    uint32_t stack = catalog_site(catalog, work->site)->stack;
+    while (process->repeats.count <= catalog->stacks.count)
+        ARRAY_APPEND(&process->repeats, 0);
+    if (work->number && stack && stack < process->repeats.count)
+        process->repeats.items[stack]++;
+}
+
+/* The launches that the size limit has dropped were not counted. */
+struct occasion occasion_now(const struct process *process, const struct work_event *work)
+{
+    const struct diagnosis *diagnosis = &process->diagnosis;
+    struct occasion occasion = diagnosis_ranges_of(diagnosis, work->thread);
+    struct occasion kept = occasion_of_work(&process->view, work);
+    uint32_t stack = catalog_site(&diagnosis->catalog, work->site)->stack;
+    if (work->number && !diagnosis->dropped_events && stack < process->repeats.count)
+        occasion.repeat = process->repeats.items[stack];
+    return kept.knows_ranges ? kept : occasion;
+}
+
 static void pass_to_format(struct report *report, struct process *process,
                            const struct event *event)
 {
     if (event->type == EVENT_SHOWN)
         ARRAY_APPEND(&process->shown, *(const struct shown_event *)event);
     tables_feed(&process->tables, &process->view, &process->diagnosis, event);
+    if (report->writer->event && work_in(event))
+        count_repeat(process, work_in(event));
     if (report->writer->event)
         report->writer->event(report, process, event);
 }

@@ -19,6 +19,7 @@ struct process {
     struct process_tables tables;
     ARRAY(struct replayed_finding) replayed; /* beside diagnosis.findings */
     ARRAY(struct shown_event) shown;
+    ARRAY(uint64_t) repeats;               /* by stack, for the formats that show each event */
     bool recent_finished[RECENT_LAUNCHES]; /* beside diagnosis.recent */
     size_t index;
     bool is_damaged; /* its last finding says how */
@@ -82,6 +83,9 @@ void report_merge(struct report *report);
 void report_suggest_suppressions(struct text *out, const struct report *report);
 
 void report_free(struct report *report);
+
+/* For work in the event that a format has just been given. */
+struct occasion occasion_now(const struct process *process, const struct work_event *work);
 
 /* Nanoseconds since 1970. */
 uint64_t entry_time(const struct entry *entry);

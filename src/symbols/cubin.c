@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* None of this is documented. A wrong guess costs a hint or a marker's place, never a finding. */
+/* None of this is documented. Where in doubt, a kernel is taken to have an assert. */
 enum {
     ENTRY_POINT = 0x10, /* in a symbol's st_other */
     INSTRUCTION_SIZE = 16,
@@ -16,6 +16,7 @@ enum {
     OPCODE_TRIGGER = 0x82d, /* PREEXIT, from sm_90 on */
     CALL_SIZE = 2 * sizeof(uint32_t),
     DEEPEST_CALL = 32,
+    DIRECT_CALLS = -1, /* heads the first part of the call graph; the later ones are of pointers */
 };
 
 struct cubin {
@@ -24,6 +25,7 @@ struct cubin {
     size_t count, names;
     const char *calls; /* pairs of a caller's and a callee's symbol */
     size_t call_count;
+    struct cubin_bytes strings;
     uint8_t *flags; /* by symbol */
 };
 
@@ -57,6 +59,9 @@ static void find_tables(struct cubin *cubin)
                    (data = elf_rawdata(section, NULL)) && data->d_buf) {
             cubin->calls = data->d_buf;
             cubin->call_count = data->d_size / CALL_SIZE;
+        } else if (name && strcmp(name, ".nv.global.init") == 0 &&
+                   (data = elf_rawdata(section, NULL))) {
+            cubin->strings = (struct cubin_bytes){data->d_buf, data->d_size};
         }
     }
 }
@@ -75,11 +80,11 @@ static bool triggers_early(const struct cubin *cubin, const Elf64_Sym *symbol)
 }
 
 /* A C++ function that could not be inlined follows its kernel, in the same section. */
-static void flag_kernel_around(struct cubin *cubin, const Elf64_Sym *function)
+static void flag_kernel_around(struct cubin *cubin, const Elf64_Sym *function, uint8_t flag)
 {
     for (size_t i = 0; i < cubin->count; i++)
         if (is_kernel(&cubin->symbols[i]) && cubin->symbols[i].st_shndx == function->st_shndx)
-            cubin->flags[i] |= KERNEL_MAY_RECURSE;
+            cubin->flags[i] |= flag;
 }
 
 static bool launches_work(const char *name)
@@ -91,7 +96,6 @@ static bool launches_work(const char *name)
 
 static void flag_functions(struct cubin *cubin)
 {
-    bool prints = false;
     for (size_t i = 0; i < cubin->count; i++) {
         const Elf64_Sym *symbol = &cubin->symbols[i];
         if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)
@@ -99,17 +103,18 @@ static void flag_functions(struct cubin *cubin)
         const char *name = name_of(cubin, i);
         if (strcmp(name, "vprintf") == 0) {
             cubin->flags[i] |= KERNEL_PRINTS;
-            prints = true;
+        } else if (strcmp(name, "__assertfail") == 0) {
+            cubin->flags[i] |= KERNEL_ASSERTS;
+        } else if (strcmp(name, "malloc") == 0) {
+            cubin->flags[i] |= KERNEL_ALLOCATES;
         } else if (launches_work(name)) {
             cubin->flags[i] |= KERNEL_LAUNCHES;
         } else if (name[0] == '$' && strstr(name + 1, "$_Z")) {
-            flag_kernel_around(cubin, symbol);
+            flag_kernel_around(cubin, symbol, KERNEL_MAY_RECURSE);
         } else if (name[0] != '$' && triggers_early(cubin, symbol)) {
             cubin->flags[i] |= KERNEL_TRIGGERS_EARLY;
         }
     }
-    for (size_t i = 0; prints && !cubin->calls && i < cubin->count; i++)
-        cubin->flags[i] |= KERNEL_PRINTS;
 }
 
 static bool pass_flags_to_callers(struct cubin *cubin)
@@ -127,22 +132,60 @@ static bool pass_flags_to_callers(struct cubin *cubin)
     return changed;
 }
 
-void cubin_read_flags(const char *image, size_t size,
-                      void (*found)(const char *name, uint32_t flags))
+static bool calls_through_pointers(const struct cubin *cubin)
+{
+    bool is_direct = true;
+    for (size_t i = 0; i < cubin->call_count; i++) {
+        int32_t call[2];
+        memcpy(call, cubin->calls + CALL_SIZE * i, sizeof call);
+        if (!call[0] && call[1] < 0)
+            is_direct = call[1] == DIRECT_CALLS;
+        else if (!is_direct)
+            return true;
+    }
+    return false;
+}
+
+/* Returns the flags of all functions together. */
+static uint8_t flag_kernels(struct cubin *cubin)
+{
+    flag_functions(cubin);
+    int depth = 0;
+    while (depth < DEEPEST_CALL && pass_flags_to_callers(cubin))
+        depth++;
+    uint8_t all = 0;
+    for (size_t i = 0; i < cubin->count; i++) {
+        all |= cubin->flags[i];
+        if ((cubin->flags[i] & KERNEL_ASSERTS) && name_of(cubin, i)[0] == '$')
+            flag_kernel_around(cubin, &cubin->symbols[i], KERNEL_ASSERTS);
+    }
+    uint8_t in_doubt = !cubin->calls ? KERNEL_PRINTS | KERNEL_ASSERTS
+                       : depth == DEEPEST_CALL || calls_through_pointers(cubin) ? KERNEL_ASSERTS
+                                                                                : 0;
+    for (size_t i = 0; i < cubin->count; i++)
+        cubin->flags[i] |= all & in_doubt;
+    return all;
+}
+
+struct cubin_bytes cubin_read(const char *image, size_t size,
+                              void (*found)(const struct cubin_kernel *kernel, void *data),
+                              void *data)
 {
     elf_version(EV_CURRENT);
     struct cubin cubin = {.elf = image ? elf_memory((char *)image, size) : NULL};
+    bool asserts = false;
     if (cubin.elf && gelf_getclass(cubin.elf) == ELFCLASS64)
         find_tables(&cubin);
     if (cubin.symbols) {
         cubin.flags = alloc_zeroed(cubin.count);
-        flag_functions(&cubin);
-        for (int depth = 0; depth < DEEPEST_CALL && pass_flags_to_callers(&cubin); depth++)
-            continue;
-        for (size_t i = 0; i < cubin.count; i++)
-            if (cubin.flags[i] && is_kernel(&cubin.symbols[i]))
-                found(name_of(&cubin, i), cubin.flags[i]);
+        asserts = flag_kernels(&cubin) & KERNEL_ASSERTS;
+        for (uint32_t i = 0; i < cubin.count; i++)
+            if (is_kernel(&cubin.symbols[i]))
+                found(&(struct cubin_kernel){name_of(&cubin, i), cubin.flags[i], i,
+                                             (uint32_t)cubin.symbols[i].st_size},
+                      data);
         free(cubin.flags);
     }
     elf_end(cubin.elf);
+    return asserts ? cubin.strings : (struct cubin_bytes){0};
 }

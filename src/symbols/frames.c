@@ -1,68 +1,10 @@
 #include "symbols/frames.h"
 
 #include "base/text.h"
+#include "symbols/libraries.h"
 #include "trace/names.h"
 
-#include <fnmatch.h>
 #include <string.h>
-
-static const char *const CUDA_MODULES[] = {"*/libcuda.so*",    "*/libcupti.so*",
-                                           "*/libcudart*.so*", "*/liblaunchtrace.so",
-                                           "*/libtrace.so",    NULL};
-
-static const char *const CUDA_FUNCTIONS[] = {"libcudart_static_*", "__cudart*", "__cudaLaunch*",
-                                             "*__device_stub_*", NULL};
-
-static const char *const CUDA_HEADERS[] = {"*/cuda_runtime.h", "*/crt/*.h", "*.cudafe1.stub.c",
-                                           NULL};
-
-static const char *const C_LIBRARY[] = {"*/libc.so*",  "*/libc-2.*",       "*/libpthread*",
-                                        "*/ld-linux*", "*/lib[at]san.so*", NULL};
-
-/* clang-format off */
-static const char *const FRAMEWORK_PATHS[] = {
-    /* Python, its packages, and the code that they generate */
-    "*/site-packages/*", "*/dist-packages/*", "*/lib/python3*", "*/lib64/python3*", "<frozen *",
-    "*/libpython3*", "*/bin/python*", "*/bin/pytest", "*/libffi*", "*/torchinductor_*",
-    "*/.triton/*", "*/__triton_launcher*", "<eval_with_key>*",
-    /* NVIDIA's libraries */
-    "*/libcublas*", "*/libcudnn*", "*/libcufft*", "*/libcurand*", "*/libcusolver*",
-    "*/libcusparse*", "*/libnccl*", "*/libnpp*", "*/libtorch*", "*/libc10*",
-    "*/include/cccl/*", "*/include/thrust/*", "*/include/cub/*", "*/include/cuda/*",
-    /* the system */
-    "*/include/c++/*", "*/libstdc++*", "*/libgomp*", "*/libc.so*", NULL};
-/* clang-format on */
-
-enum glob_list {
-    IS_CUDA_MODULE,
-    IS_CUDA_FUNCTION,
-    IS_CUDA_HEADER,
-    IS_C_LIBRARY,
-    IS_FRAMEWORK_PATH,
-    GLOB_LISTS
-};
-
-static const char *const *const GLOBS[GLOB_LISTS] = {[IS_CUDA_MODULE] = CUDA_MODULES,
-                                                     [IS_CUDA_FUNCTION] = CUDA_FUNCTIONS,
-                                                     [IS_CUDA_HEADER] = CUDA_HEADERS,
-                                                     [IS_C_LIBRARY] = C_LIBRARY,
-                                                     [IS_FRAMEWORK_PATH] = FRAMEWORK_PATHS};
-
-struct glob_results {
-    bool is_known[GLOB_LISTS], matches[GLOB_LISTS];
-};
-
-/* Stacks share most of their frames, and trying every glob on each would be a report's main cost.
- */
-static bool matches(const struct view *view, enum glob_list list, const char *text)
-{
-    struct glob_results *results =
-        map_insert(&view->symbols->glob_results, text, strlen(text), sizeof *results);
-    for (const char *const *glob = GLOBS[list]; !results->is_known[list] && *text && *glob; glob++)
-        results->matches[list] |= fnmatch(*glob, text, 0) == 0;
-    results->is_known[list] = true;
-    return results->matches[list];
-}
 
 static uint32_t module_of(uint64_t address)
 {
@@ -77,7 +19,7 @@ static const char *module_path(const struct catalog *catalog, uint64_t address)
 const struct positions *resolve_address(const struct view *view, uint64_t address)
 {
     if (module_of(address) == PYTHON_MODULE ||
-        matches(view, IS_CUDA_MODULE, module_path(view->catalog, address)))
+        belongs(view->symbols, IS_CUDA_MODULE, module_path(view->catalog, address)))
         return NULL;
     const struct module_event *module = catalog_module(view->catalog, module_of(address));
     return symbols_resolve(view->symbols, catalog_string(view->catalog, module->path),
@@ -91,9 +33,16 @@ static void add_frame(struct frames *frames, const struct view *view, struct fra
     frame.function = function;
     frame.file = file;
     frame.line = line;
-    frame.own = !matches(view, IS_FRAMEWORK_PATH, file) &&
-                !matches(view, IS_FRAMEWORK_PATH, frame.module) && (*file || *frame.module);
+    frame.own = !belongs(view->symbols, IS_FRAMEWORK_PATH, file) &&
+                !belongs(view->symbols, IS_FRAMEWORK_PATH, frame.module) &&
+                !belongs(view->symbols, IS_LIBRARY_FUNCTION, function) && (*file || *frame.module);
     ARRAY_APPEND(&frames->list, frame);
+}
+
+void frames_add_place(struct frames *frames, const struct view *view, const char *function,
+                      const char *file, uint32_t line)
+{
+    add_frame(frames, view, (struct frame){.module = "", .on_device = true}, function, file, line);
 }
 
 /* Positions that the trace stores come first: the binary may since have changed or gone. */
@@ -154,10 +103,10 @@ static bool is_inside_cuda(const struct view *view, const struct frame *frame, c
         starts_with(called, "cudaLaunch") && is_named(frame, "cudaLaunchKernelEx");
     bool runtime_entry = callee && starts_with(callee->function, "libcudart_static_") &&
                          starts_with(frame->function, "cuda");
-    return matches(view, IS_CUDA_FUNCTION, frame->function) ||
-           matches(view, IS_CUDA_HEADER, frame->file) ||
-           matches(view, IS_C_LIBRARY, frame->module) || is_the_call(frame->function, called) ||
-           launch_wrapper || runtime_entry;
+    return belongs(view->symbols, IS_CUDA_FUNCTION, frame->function) ||
+           belongs(view->symbols, IS_CUDA_HEADER, frame->file) ||
+           belongs(view->symbols, IS_C_LIBRARY, frame->module) ||
+           is_the_call(frame->function, called) || launch_wrapper || runtime_entry;
 }
 
 /* nvcc gives each kernel a host function of the same name, which calls a stub that has the name
@@ -195,9 +144,10 @@ static void hide_startup(struct frames *frames, const struct view *view)
 {
     while (frames->list.count > 1) {
         const struct frame *last = ARRAY_LAST(&frames->list);
-        bool entry_point = strcmp(last->function, "_start") == 0 ||
-                           (!*last->function && matches(view, IS_C_LIBRARY, last[-1].module));
-        if (!entry_point && !matches(view, IS_C_LIBRARY, last->module))
+        bool entry_point =
+            strcmp(last->function, "_start") == 0 ||
+            (!*last->function && belongs(view->symbols, IS_C_LIBRARY, last[-1].module));
+        if (!entry_point && !belongs(view->symbols, IS_C_LIBRARY, last->module))
             break;
         frames->list.count--;
     }
@@ -220,6 +170,18 @@ static bool has_enough_own_frames(const struct frames *frames)
     return own >= ENOUGH;
 }
 
+/* Generated code has the file name <string>, and so has that of `python -c`. */
+static void adopt_command_line(struct frames *frames)
+{
+    if (innermost_own_frame(frames).own)
+        return;
+    for (size_t i = frames->list.count; i-- > 0;) {
+        struct frame *frame = &frames->list.items[i];
+        if (frame->python && !(frame->own = strcmp(frame->file, "<string>") == 0))
+            return;
+    }
+}
+
 static struct frames collect(const struct view *view, uint32_t id, uint32_t kernel,
                              enum frame_search search)
 {
@@ -237,8 +199,8 @@ static struct frames collect(const struct view *view, uint32_t id, uint32_t kern
             has_enough_own_frames(&frames))
             break;
         const char *module = module_path(view->catalog, stack.addresses[i]);
-        if (matches(view, IS_CUDA_MODULE, module) ||
-            (search != ALL_FRAMES && matches(view, IS_FRAMEWORK_PATH, module)))
+        if (belongs(view->symbols, IS_CUDA_MODULE, module) ||
+            (search != ALL_FRAMES && belongs(view->symbols, IS_FRAMEWORK_PATH, module)))
             continue;
         size_t before = frames.list.count;
         add_address(&frames, view, stack.addresses[i]);
@@ -253,6 +215,7 @@ static struct frames collect(const struct view *view, uint32_t id, uint32_t kern
         python = add_python_run(&frames, view, &stack, python);
     hide_cuda(&frames, view, catalog_function(view->catalog, id),
               catalog_kernel_name(view->catalog, kernel));
+    adopt_command_line(&frames);
     return frames;
 }
 

@@ -19,8 +19,9 @@ struct frame {
     const char *function, *file, *module;
     uint32_t line;
     uint64_t offset; /* in the module */
-    bool python;
-    bool own; /* not part of a framework, the interpreter or a system library */
+    bool python, on_device;
+    bool explains; /* a library's, which says what operation it was; see operations.h */
+    bool own;      /* not part of a framework, the interpreter or a system library */
 };
 
 struct frames {
@@ -32,6 +33,10 @@ struct frames {
 /* `kernel` is the one being launched, if any: nvcc's stub of the same name is hidden. */
 struct frames frames_of(const struct view *view, uint32_t stack, uint32_t kernel);
 struct frames frames_of_work(const struct view *view, const struct work_event *work);
+
+/* For a line inside a kernel. The strings must last as long as the frames. */
+void frames_add_place(struct frames *frames, const struct view *view, const char *function,
+                      const char *file, uint32_t line);
 
 /* The innermost frame of the user's own, else the innermost one. Its function is null if the
  * stack is empty. */

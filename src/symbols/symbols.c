@@ -1,5 +1,6 @@
 #include "symbols/symbols.h"
 
+#include "base/paths.h"
 #include "base/text.h"
 #include "base/threads.h"
 #include "symbols/binary.h"
@@ -39,31 +40,15 @@ static Dwarf_Word number_attribute(Dwarf_Die *die, unsigned name)
     return number;
 }
 
-/* Drops "." and resolves ".." as text: the file need not exist on this machine. */
-static char *tidy_path(const char *path)
-{
-    struct text tidy = {0};
-    while (*path) {
-        size_t length = strcspn(path, "/");
-        const char *last = strrchr(text_string(&tidy), '/');
-        if (length == 2 && starts_with(path, "..") && last)
-            text_truncate(&tidy, (size_t)(last - tidy.bytes));
-        else if (length && !(length == 1 && *path == '.'))
-            text_format(&tidy, "/%.*s", (int)length, path);
-        path += length + (path[length] == '/');
-    }
-    return text_take(&tidy);
-}
-
 static char *full_path(Dwarf_Die *unit, const char *file)
 {
     const char *folder = file && file[0] != '/' ? string_attribute(unit, DW_AT_comp_dir) : "/";
     if (!file)
         return alloc_string("");
     if (!folder || folder[0] != '/')
-        return alloc_string(starts_with(file, "./") ? file + 2 : file);
+        return path_tidied(file);
     char *joined = alloc_format("%s/%s", folder, file);
-    char *path = tidy_path(joined);
+    char *path = path_tidied(joined);
     free(joined);
     return path;
 }
@@ -180,19 +165,23 @@ bool symbols_name_matches(struct symbols *symbols, const char *glob, const char 
     return *matches;
 }
 
+void positions_free(struct positions *positions)
+{
+    FOR_EACH (position, &positions->list) {
+        free(position->function);
+        free(position->file);
+    }
+    ARRAY_FREE(&positions->list);
+}
+
 void symbols_free(struct symbols *symbols)
 {
     free(symbols->first_missing);
     map_clear(&symbols->matches);
     map_clear(&symbols->glob_results);
     MAP_FOR_EACH (struct module, module, &symbols->modules) {
-        MAP_FOR_EACH (struct positions, positions, &module->positions) {
-            FOR_EACH (position, &positions->list) {
-                free(position->function);
-                free(position->file);
-            }
-            ARRAY_FREE(&positions->list);
-        }
+        MAP_FOR_EACH (struct positions, positions, &module->positions)
+            positions_free(positions);
         map_clear(&module->positions);
         binary_close(&module->binary);
     }

@@ -18,12 +18,15 @@ struct positions {
     ARRAY(struct position) list;
 };
 
+void positions_free(struct positions *positions);
+
 /* A cache, which processes that ran the same binaries share. A zeroed one is empty. */
 struct symbols {
+    const char *library_paths; /* the option, or null */
     struct map modules;
     char *first_missing; /* of the binaries that were needed */
     size_t missing_count;
-    struct map glob_results; /* a path or name -> which of the lists in frames.c match it */
+    struct map glob_results; /* a path or name -> which of the lists in libraries.c match it */
     struct map matches;      /* a mangled name -> whether the glob matches it */
 };
 

@@ -183,6 +183,34 @@ static void add_frame(struct catalog *catalog, const struct frame_event *event)
     ARRAY_APPEND(&stored->frames, *event);
 }
 
+void occasion_set_ranges(struct occasion *occasion, const struct event *event, const char *names,
+                         int64_t count)
+{
+    const char *next = names, *end = (const char *)event + event_size(event);
+    occasion->knows_ranges = count != UNKNOWN;
+    for (; count > 0 && next < end; count--)
+        next += strlen(next) + 1;
+    occasion->names.length = 0;
+    if (next > names)
+        text_add_bytes(&occasion->names, names, (size_t)(next - names));
+}
+
+static void add_occasion(struct catalog *catalog, const struct occasion_event *event)
+{
+    uint64_t key[] = {event->thread, event->time};
+    struct occasion *occasion = MAP_INSERT(&catalog->occasions, key, struct occasion);
+    occasion->repeat = event->repeat;
+    if (!occasion->knows_ranges && (catalog->process.flags & PROCESS_SEES_RANGES))
+        occasion_set_ranges(occasion, &event->head, event->names, event->count);
+}
+
+struct occasion catalog_occasion(const struct catalog *catalog, uint32_t thread, uint64_t time)
+{
+    uint64_t key[] = {thread, time};
+    const struct occasion *occasion = MAP_FIND(&catalog->occasions, key);
+    return occasion ? *occasion : (struct occasion){0};
+}
+
 #define AS(type) ((const struct type *)event)
 #define ADD_IN_TURN(array, type, ...)                                                              \
     (AS(type)->id == catalog->array.count + 1 && (ARRAY_APPEND(&catalog->array, __VA_ARGS__), true))
@@ -198,6 +226,9 @@ bool catalog_add(struct catalog *catalog, const struct event *event)
         return true;
     case EVENT_FRAME:
         add_frame(catalog, AS(frame_event));
+        return true;
+    case EVENT_OCCASION:
+        add_occasion(catalog, AS(occasion_event));
         return true;
     case EVENT_GRAPH_NODE:
         return add_node(catalog, AS(graph_node_event));
@@ -257,6 +288,9 @@ void catalog_free(struct catalog *catalog)
     MAP_FOR_EACH (struct stored_frames, stored, &catalog->frames)
         ARRAY_FREE(&stored->frames);
     map_clear(&catalog->frames);
+    MAP_FOR_EACH (struct occasion, occasion, &catalog->occasions)
+        text_free(&occasion->names);
+    map_clear(&catalog->occasions);
     ARRAY_FREE(&catalog->strings);
     ARRAY_FREE(&catalog->command);
     ARRAY_FREE(&catalog->modules);

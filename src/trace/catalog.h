@@ -43,6 +43,22 @@ struct stored_frames {
     ARRAY(struct frame_event) frames;
 };
 
+/* When in the program something happened. A zeroed one says that this is unknown. */
+struct occasion {
+    uint64_t repeat; /* N for the Nth launch from its stack, or 0 */
+    bool knows_ranges;
+    struct text names; /* of its NVTX ranges, each with its zero byte; outermost first */
+};
+
+#define FOR_EACH_RANGE(name, occasion)                                                             \
+    for (const char *name = (occasion)->names.bytes;                                               \
+         name && name < (occasion)->names.bytes + (occasion)->names.length;                        \
+         name += strlen(name) + 1)
+
+/* Takes the ranges that end an event. */
+void occasion_set_ranges(struct occasion *occasion, const struct event *event, const char *names,
+                         int64_t count);
+
 /* A zeroed catalog is empty. */
 struct catalog {
     struct process_event process;
@@ -59,6 +75,7 @@ struct catalog {
     ARRAY(struct graph_node_event) nodes;
     struct text string_start; /* the pieces before the next string */
     struct map frames;        /* address -> struct stored_frames */
+    struct map occasions;     /* thread and time -> struct occasion */
 };
 
 /* Keeps the event if it is a definition. Returns false for one whose id is out of turn. */
@@ -100,6 +117,9 @@ uint32_t catalog_kernel_of(const struct catalog *catalog, const struct work_even
 
 /* Whether the site's kernel, or one of its graph's, can call printf. */
 bool catalog_site_prints(const struct catalog *catalog, const struct site *site);
+
+/* Only for work and calls that are part of a finding. */
+struct occasion catalog_occasion(const struct catalog *catalog, uint32_t thread, uint64_t time);
 
 /* Null unless the trace holds this address's source position. */
 const struct stored_frames *catalog_frames(const struct catalog *catalog, uint64_t address);

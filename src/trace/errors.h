@@ -9,6 +9,7 @@
 enum error_code {
     ERROR_NOT_INITIALISED = 3,
     ERROR_UNLOADING = 4,
+    ERROR_INVALID_SYMBOL = 13,
     ERROR_NO_IMAGE = 209,
     ERROR_PTX_TOO_NEW = 222,
     ERROR_NOT_READY = 600,
@@ -16,6 +17,8 @@ enum error_code {
     ERROR_OUT_OF_RESOURCES = 701,
     ERROR_ASSERT = 710,
     ERROR_HARDWARE_STACK = 714,
+    ERROR_MISALIGNED = 716,
+    ERROR_INVALID_PC = 718,
     ERROR_EXTERNAL_DEVICE = 911, /* kills the context only at times */
 };
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* These numbers are stored: never reuse or reorder them. */
@@ -65,6 +66,14 @@ enum event_type {
     EVENT_QUEUE,
     EVENT_PRINTF_TOTALS,
     EVENT_HUNG,
+    EVENT_ACCESS,
+    EVENT_INSTRUCTION,
+    EVENT_DEVICE_FRAME,
+    EVENT_ASSERT_HOLDER,
+    EVENT_INNER_POINTER,
+    EVENT_RANGES,
+    EVENT_OCCASION,
+    EVENT_HOST_ACCESS,
     EVENT_TYPE_END,
     EVENT_FIRST_SKIPPABLE = 128, /* a reader that does not know such a type goes on without it */
 };
@@ -137,6 +146,7 @@ enum process_flag {
     PROCESS_UNDER_MPS = 2,     /* only in format 1 */
     PROCESS_COUNTS_PRINTF = 4, /* the driver's printing can be watched */
     PROCESS_EVENT_MARKERS = 8, /* a stream may have got further than its last progress event says */
+    PROCESS_SEES_RANGES = 16,  /* NVTX's */
 };
 
 struct process_event {
@@ -208,7 +218,8 @@ struct stack_event {
 };
 EVENT_SIZE_IS(stack_event, 24);
 
-/* The source position of an address. With inlining there are several, innermost first. */
+/* The source position of an address. With inlining there are several, innermost first. A device
+ * frame has no address, and belongs to the instruction event before it. */
 struct frame_event {
     struct event head;
     uint32_t line;
@@ -224,6 +235,8 @@ enum kernel_flag {
     KERNEL_MAY_RECURSE = 2,
     KERNEL_TRIGGERS_EARLY = 4, /* lets a dependent launch start before it ends */
     KERNEL_LAUNCHES = 8,       /* launches kernels or graphs itself */
+    KERNEL_ALLOCATES = 16,     /* from the device's heap */
+    KERNEL_ASSERTS = 32,
 };
 
 struct kernel_event {
@@ -325,6 +338,29 @@ EVENT_SIZE_IS(site_event, 48);
 
 /* ---- Work on the GPU ---- */
 
+enum copy_direction {
+    COPY_ANY,
+    COPY_TO_DEVICE,
+    COPY_TO_HOST,
+    COPY_ON_DEVICE
+};
+
+/* What a copy or memset covers. Its size is 0 if that is unknown. */
+struct transfer {
+    uint32_t direction;
+    uint32_t bytes_low, bytes_high;
+};
+
+static inline struct transfer transfer_of(uint32_t direction, uint64_t bytes)
+{
+    return (struct transfer){direction, (uint32_t)bytes, (uint32_t)(bytes >> 32)};
+}
+
+static inline uint64_t transfer_bytes(struct transfer transfer)
+{
+    return (uint64_t)transfer.bytes_high << 32 | transfer.bytes_low;
+}
+
 /* Work that CUDA accepted. */
 struct work_event {
     struct event head;
@@ -339,10 +375,32 @@ struct work_event {
     union {
         struct dim grid;
         uint32_t replay; /* of a graph, from 1 */
+        struct transfer transfer;
     };
     uint32_t shared_bytes;
 };
 EVENT_SIZE_IS(work_event, 64);
+
+/* The NVTX ranges of a thread's next work: names that each end in a zero byte, outermost first. */
+struct ranges_event {
+    struct event head;
+    uint32_t thread;
+    uint32_t count;
+    char names[];
+};
+EVENT_SIZE_IS(ranges_event, 12);
+
+/* When in the program a piece of work was submitted. It comes before an event that makes the work
+ * part of a finding. */
+struct occasion_event {
+    struct event head;
+    uint32_t thread;
+    uint64_t time;   /* with the thread, it identifies the work */
+    uint64_t repeat; /* N for the Nth launch from its stack; 0 for other work */
+    int32_t count;   /* of its ranges, or UNKNOWN */
+    char names[];
+};
+_Static_assert(offsetof(struct occasion_event, names) == 28, "a new size needs a new version");
 
 struct kernel_limits {
     int32_t max_threads, registers;
@@ -398,6 +456,21 @@ struct sync_event {
     uint64_t number;
 };
 EVENT_SIZE_IS(sync_event, 56);
+
+/* A sync event has this longer form where the call was a copy that waited. */
+struct copy_sync_event {
+    struct sync_event sync;
+    struct transfer transfer;
+    uint32_t reserved;
+};
+EVENT_SIZE_IS(copy_sync_event, 72);
+
+static inline struct transfer transfer_in_sync(const struct sync_event *sync)
+{
+    return event_size(&sync->head) >= sizeof(struct copy_sync_event)
+               ? ((const struct copy_sync_event *)sync)->transfer
+               : (struct transfer){0};
+}
 
 enum noticed_by {
     NOTICED_BY_CALL = 1,
@@ -574,22 +647,86 @@ enum memory_kind {
 /* What an address pointed at, from the history of allocations. */
 struct pointer_facts {
     uint64_t address;
-    uint64_t base, size; /* of the allocation; for MEMORY_NULL, the size that was refused */
+    uint64_t base, size; /* of the allocation or host mapping; for MEMORY_NULL, the size refused */
     uint32_t kind;
     uint32_t device;
     uint32_t allocated_stack; /* for MEMORY_NULL, the allocation that failed */
     uint32_t freed_stack;
 };
 
-/* One argument of a suspect. These come only once a context has died. */
+/* One argument of a suspect, or a word inside one that points to memory. These come only once a
+ * context has died. */
 struct argument_event {
     struct event head;
     uint32_t index;
     uint64_t sequence;
-    uint64_t size;
+    union {
+        uint32_t size;
+        uint32_t offset; /* of an inner pointer, in its argument */
+    };
+    uint32_t node;              /* its index, if the work is the replay of a graph */
     struct pointer_facts value; /* `address` holds any argument of up to 8 bytes */
 };
 EVENT_SIZE_IS(argument_event, 64);
+
+enum access_kind {
+    ACCESS_UNKNOWN,
+    ACCESS_READ,
+    ACCESS_WRITE,
+    ACCESS_ATOMIC
+};
+
+enum memory_space {
+    SPACE_UNKNOWN,
+    SPACE_GLOBAL, /* only here is there an address */
+    SPACE_SHARED,
+    SPACE_LOCAL
+};
+
+enum {
+    FAULT_PAGE = 4096
+};
+
+/* What the GPU recorded of the coming fault. */
+struct access_event {
+    struct event head;
+    uint32_t kind;
+    uint32_t space;
+    uint32_t granularity; /* FAULT_PAGE or 1 */
+    uint64_t heap_limit;  /* of the context that noticed; 0 if unknown */
+    struct pointer_facts memory;
+};
+EVENT_SIZE_IS(access_event, 64);
+
+/* The instruction of the coming fault. Its device frames follow. */
+struct instruction_event {
+    struct event head;
+    uint32_t kernel;
+    uint32_t offset;       /* in the kernel's code */
+    int32_t static_shared; /* the kernel's, in bytes, or UNKNOWN */
+};
+EVENT_SIZE_IS(instruction_event, 16);
+
+/* After a process's first failed assert, one for each kernel that may have an assert. The last is
+ * for kernel 0, and its likeness is the number of kernels that were looked at. */
+struct assert_holder_event {
+    struct event head;
+    uint32_t kernel;
+    int32_t likeness; /* 1, and 1 for each string of the message that its module has; or UNKNOWN */
+    uint32_t reserved;
+};
+EVENT_SIZE_IS(assert_holder_event, 16);
+
+/* Host code got SIGSEGV for touching device memory. */
+struct host_access_event {
+    struct event head;
+    uint32_t kind; /* enum access_kind */
+    struct origin origin;
+    struct pointer_facts memory;
+    uint32_t is_fatal; /* else a handler of the program's comes next */
+    uint32_t reserved;
+};
+EVENT_SIZE_IS(host_access_event, 72);
 
 enum api_family {
     API_COPY = 1,
@@ -603,13 +740,6 @@ enum api_family {
     API_GRAPH,
     API_OTHER, /* never a finding by itself, but its error can be read late */
     API_NODE,  /* reported as a refusal */
-};
-
-enum copy_direction {
-    COPY_ANY,
-    COPY_TO_DEVICE,
-    COPY_TO_HOST,
-    COPY_ON_DEVICE
 };
 
 struct api_error_event {

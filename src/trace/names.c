@@ -4,14 +4,17 @@
 #include "base/text.h"
 #include "base/threads.h"
 #include "trace/events.h"
+#include "trace/functor.h"
 
 #include <fnmatch.h>
 #include <libiberty/demangle.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     SHORT_NAME_LENGTH = 100,
+    SHORT_TYPE_LENGTH = 40,
     DEEPEST_SHOWN_NESTING = 4,
     /* The demangler keeps about 100 bytes a character on the stack. */
     LONGEST_DEMANGLED_NAME = 4096,
@@ -81,22 +84,52 @@ static char *without_abi_tags(const char *name)
     return text_take(&plain);
 }
 
-char *name_shortened(const char *demangled)
+static void restore_functor(struct text *name, const char *plain)
+{
+    struct text whole = {0};
+    fold_deeper_than(&whole, plain, INT_MAX - 1);
+    char *functor = functor_in(text_string(&whole));
+    if (functor && !strstr(name->bytes, functor)) {
+        text_truncate(&whole, 0);
+        fold_deeper_than(&whole, plain, 0);
+        const char *arguments = strstr(whole.bytes, "<...>");
+        if (arguments) {
+            text_truncate(name, 0);
+            text_format(name, "%.*s<...%s...%s", (int)(arguments - whole.bytes), whole.bytes,
+                        functor, arguments + strlen("<..."));
+        }
+    }
+    free(functor);
+    text_free(&whole);
+}
+
+static char *shortened_to(const char *demangled, size_t length)
 {
     char *plain = without_abi_tags(demangled);
     struct text name = {0};
     text_add(&name, plain);
-    for (int depth = DEEPEST_SHOWN_NESTING; depth >= 0 && name.length > SHORT_NAME_LENGTH;
-         depth--) {
+    for (int depth = DEEPEST_SHOWN_NESTING; depth >= 0 && name.length > length; depth--) {
         text_truncate(&name, 0);
         fold_deeper_than(&name, plain, depth);
     }
+    if (name.length < strlen(plain))
+        restore_functor(&name, plain);
     free(plain);
     if (name.length > 2 * (size_t)SHORT_NAME_LENGTH) {
         text_truncate(&name, SHORT_NAME_LENGTH);
         text_add(&name, "...");
     }
     return text_take(&name);
+}
+
+char *name_shortened(const char *demangled)
+{
+    return shortened_to(demangled, SHORT_NAME_LENGTH);
+}
+
+char *name_of_type(const char *type)
+{
+    return shortened_to(type, SHORT_TYPE_LENGTH);
 }
 
 char *name_identifier(const char *demangled)

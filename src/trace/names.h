@@ -10,8 +10,11 @@ char *name_demangled(const char *mangled);
 char *name_without_parameters(const char *mangled);
 
 /* Folds the innermost template arguments and parameters of a demangled name into "...", until it
- * fits on a line. */
+ * fits on a line. The functor among them stays. */
 char *name_shortened(const char *demangled);
+
+/* Likewise, to fit inside a sentence. */
+char *name_of_type(const char *type);
 
 /* "fill", from any demangled form. */
 char *name_identifier(const char *demangled);

@@ -19,6 +19,9 @@ struct queued_work {
     bool may_wait_outside; /* for another context */
     uint32_t weight;       /* its share of the driver's queue */
     uint32_t marked_graph; /* how to read the markers inside it; 0 for none */
+    uint32_t executable;   /* of a replay */
+    uint32_t ranges;       /* a handle for its NVTX ranges */
+    uint64_t repeat;
 };
 
 /* Whether a process that ends before it has finished is not known to be clean. */

@@ -90,7 +90,8 @@ static const struct event_schema SCHEMAS[EVENT_TYPE_END] = {
         FIELD(dependency_event, marker, U64))},
     [EVENT_ARGUMENT] = {"argument", sizeof(struct argument_event), KEPT, FIELDS(
         FIELD(argument_event, sequence, U64), FIELD(argument_event, index, U32),
-        FIELD(argument_event, size, U64), NAMED("value", argument_event, value.address, U64))},
+        FIELD(argument_event, size, U32), NAMED("value", argument_event, value.address, U64),
+        FIELD(argument_event, node, U32))},
     [EVENT_API_ERROR] = {"api-error", sizeof(struct api_error_event), FAILURE, FIELDS(
         FIELD(api_error_event, origin, ORIGIN), FIELD(api_error_event, error, ERROR),
         FIELD(api_error_event, reason, STRING), FIELD(api_error_event, kernel, KERNEL))},
@@ -119,6 +120,19 @@ static const struct event_schema SCHEMAS[EVENT_TYPE_END] = {
     [EVENT_QUEUE] = {"queue", sizeof(struct queue_event), ROUTINE, NULL},
     [EVENT_PRINTF_TOTALS] = {"printf-totals", sizeof(struct printf_totals_event), ROUTINE, NULL},
     [EVENT_HUNG] = {"hung", sizeof(struct hung_event), ROUTINE, NULL},
+    [EVENT_ACCESS] = {"access", sizeof(struct access_event), KEPT, NULL},
+    [EVENT_INSTRUCTION] = {"instruction", sizeof(struct instruction_event), KEPT, FIELDS(
+        FIELD(instruction_event, kernel, KERNEL), FIELD(instruction_event, offset, U32))},
+    [EVENT_DEVICE_FRAME] = {"device-frame", sizeof(struct frame_event), KEPT, NULL},
+    [EVENT_ASSERT_HOLDER] = {"assert-holder", sizeof(struct assert_holder_event), KEPT, NULL},
+    [EVENT_INNER_POINTER] = {"inner-pointer", sizeof(struct argument_event), KEPT, FIELDS(
+        FIELD(argument_event, sequence, U64), FIELD(argument_event, index, U32),
+        FIELD(argument_event, offset, U32), NAMED("value", argument_event, value.address, U64),
+        FIELD(argument_event, node, U32))},
+    [EVENT_RANGES] = {"ranges", sizeof(struct ranges_event) + sizeof(uint32_t), ROUTINE | CLASS_ENDS_IN_TEXT, NULL},
+    [EVENT_OCCASION] = {"occasion", sizeof(struct occasion_event), KEPT | CLASS_ENDS_IN_TEXT, NULL},
+    [EVENT_HOST_ACCESS] = {"host-access", sizeof(struct host_access_event), NEWS, FIELDS(
+        FIELD(host_access_event, origin, ORIGIN), NAMED("address", host_access_event, memory.address, U64))},
 };
 /* clang-format on */
 

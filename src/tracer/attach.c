@@ -18,6 +18,8 @@
 #include "tracer/model/stream_markers.h"
 #include "tracer/model/threads.h"
 #include "tracer/public_api.h"
+#include "tracer/watch/crashes.h"
+#include "tracer/watch/driver_faults.h"
 #include "tracer/watch/driver_output.h"
 #include "tracer/watch/exit.h"
 #include "tracer/watch/no_driver.h"
@@ -61,6 +63,8 @@ static void start_recording(uint32_t flags) NEEDS(setup_lock)
         flags |= PROCESS_FEW_MARKERS;
     if (!markers_are_written())
         flags |= PROCESS_EVENT_MARKERS;
+    if (preload)
+        flags |= PROCESS_SEES_RANGES;
     record_process(flags);
     if (option_problems.length)
         log_output_add(option_problems.bytes);
@@ -83,11 +87,14 @@ static void start_tracing(void *unused)
     char *python_note = python_start();
     if (!problem) {
         failures_listen_to_driver();
+        driver_faults_watch(library);
         unwinder_start();
         fork_remember_initialisation();
         work_start();
         callbacks_start();
     }
+    if (!problem && preload)
+        preload->watch_crashes();
 
     start_recording(counts_printf ? PROCESS_COUNTS_PRINTF : 0);
     progress = !problem             ? CUDA_FAILED_TO_START
@@ -243,11 +250,11 @@ static void in_forked_child(void)
 
 __attribute__((constructor)) static void link_with_preload(void)
 {
-    static const struct tracer_hooks HOOKS = {exit_is_near,      finish,
-                                              public_set_label,  public_count_findings,
-                                              public_wait,       public_describe_findings,
-                                              cupti_function,    exit_is_abrupt,
-                                              guard_before_fork, guard_after_fork};
+    static const struct tracer_hooks HOOKS = {
+        exit_is_near,          finish,         public_set_label,
+        public_count_findings, public_wait,    public_describe_findings,
+        cupti_function,        exit_is_abrupt, guard_before_fork,
+        guard_after_fork,      crash_examine};
     static const struct guard_hooks GUARD = {live_give_up, after_job, in_forked_child};
     guard_install(&GUARD);
     preload_link *link = (preload_link *)dlsym(RTLD_DEFAULT, PRELOAD_LINK_SYMBOL);
@@ -255,6 +262,7 @@ __attribute__((constructor)) static void link_with_preload(void)
     preload = link ? link(&HOOKS) : NULL;
     if (!preload)
         pthread_atfork(guard_before_fork, guard_after_fork, guard_after_fork);
+    threads_follow_ranges(preload ? preload->own_ranges : NULL);
     public_adopt_label(preload ? preload->label : NULL);
     if (preload && preload->had_no_stderr)
         log_output_avoid_stderr();

@@ -27,7 +27,10 @@ def test_the_preload_needs_libc_alone_and_exports_little(product):
         "__asan_default_options",
         "__gmon_start__",
         "dlsym",
-        "launchtrace_link_v2",
+        "launchtrace_link_v3",
+        "InitializeInjectionNvtx2",
+        "InitializeInjectionNvtxExtension",
+        *("sigaction", "signal", "__sysv_signal"),
         *(f"cupti{name}" for name in [*cupti.split(), "GetCallbackState", "Finalize"]),
         *(f"launchtrace_{name}_v1" for name in ("label", "findings", "wait", "describe")),
     }
@@ -127,6 +130,7 @@ def test_arguments_enter_the_trace_only_with_a_finding(product, build_host):
     }""")
     faulted = product.traced(host, "faulty")
     assert faulted.finding["launches"][0]["arguments"][1]["value"] == "0x2a"
+    assert ", 42\n" in faulted.stderr
     assert [place(note["stack"])[1] for note in faulted.finding["notes"]] == [4, 2]
     (trace,) = faulted.traces.iterdir()
     assert (0x5EC2E7AA).to_bytes(4, "little") not in trace.read_bytes()

@@ -1,20 +1,37 @@
-/* Any bytes as a cubin: the reader stays inside them, and names only kernels that have flags. */
-#include "symbols/cubin.h"
+/* Any bytes as a cubin: the readers stay inside them. */
+#include "symbols/cubin_lines.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static size_t image_size;
+enum {
+    MOST_LOOK_UPS = 8
+};
 
-static void check(const char *name, uint32_t flags)
+struct trial {
+    const char *image;
+    size_t size, look_ups;
+};
+
+static void check(const struct cubin_kernel *kernel, void *data)
 {
-    if (!flags || strlen(name) >= image_size)
+    struct trial *trial = data;
+    if (strlen(kernel->name) >= trial->size)
         abort();
+    if (trial->look_ups++ >= MOST_LOOK_UPS)
+        return;
+    struct cubin_bytes copy = cubin_lines_copy(trial->image, trial->size);
+    struct positions lines = cubin_lines_find(copy, kernel->symbol, kernel->size / 4);
+    positions_free(&lines);
+    free(copy.bytes);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    cubin_read_flags((const char *)data, image_size = size, check);
+    struct trial trial = {(const char *)data, size};
+    struct cubin_bytes strings = cubin_read(trial.image, size, check, &trial);
+    if (strings.bytes && strings.size > size)
+        abort();
     return 0;
 }

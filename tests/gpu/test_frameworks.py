@@ -4,6 +4,7 @@ import importlib.util
 import json
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 from support.product import ROOT, line_of, place
@@ -18,27 +19,44 @@ def case(name, modules, *details):
     return pytest.param(name, *details, marks=skip, id=name)
 
 
+EMBEDDING = ["in step 17; the 18th launch", "at::_ops::embedding::call", "modules/sparse.py"]
+BACKWARD = ["in step 2", "GatherBackward0", "set_detect_anomaly"]
+
+
 @pytest.mark.parametrize(
-    ("name", "kind", "options"),
+    ("name", "kind", "options", "texts"),
     [
-        case("embedding", "torch", "kernel-fault", {}),
-        case("triton_store", "torch triton", "kernel-fault", {}),
-        case("cupy_grid", "cupy", "launch-rejected", {}),
-        case("numba_print", "numba cupy", "printf-unflushed", {"exit_wait_s": 60}),
-        case("graph_replay", "torch", "kernel-fault", {"markers": "all"}),
-        case("decode_loop", "torch", "kernel-fault", {"markers": "all"}),
-        case("backward", "torch", "kernel-fault", {}),
+        case("embedding", "torch", "kernel-fault", {}, EMBEDDING),
+        case("triton_store", "torch triton", "kernel-fault", {}, ["a write within the 4 KiB"]),
+        case("triton_misaligned", "torch triton", "kernel-fault", {}, ["# the misaligned store"]),
+        case("compiled", "torch triton", "kernel-fault", {}, ["torchinductor_"]),
+        case("cupy_grid", "cupy", "launch-rejected", {}, []),
+        case("numba_print", "numba cupy", "printf-unflushed", {"exit_wait_s": 60}, []),
+        case("graph_replay", "torch", "kernel-fault", {"markers": "all"}, []),
+        case("decode_loop", "torch", "kernel-fault", {"markers": "all"}, []),
+        case("backward", "torch", "kernel-fault", {}, BACKWARD),
     ],
 )
-def test_the_python_line_is_named(product, name, kind, options):
+def test_the_python_line_is_named(product, name, kind, options, texts):
     traced = product.traced(sys.executable, FAILING, name, log="findings", **options)
     print(traced.stderr)
     assert traced.kinds == [kind]
     (launch,) = traced.finding["launches"]
     line = line_of(FAILING, f"# {name}'s line")
-    assert place(launch["stack"]) == (FAILING.name, line)
-    first_frame = next(text for text in traced.stderr.splitlines() if text.startswith(" " * 6))
-    assert first_frame.endswith(f"{FAILING.name}:{line}")
+    own = [(Path(f["file"]).name, f["line"]) for f in launch["stack"] if f["own"]]
+    # The compiler's frame for the lambda lies inside the call.
+    assert own[name == "compiled"] == (FAILING.name, line)
+    assert [text for text in texts if text not in traced.stderr] == []
+    assert f"{FAILING.name}:{line}\n" in traced.stderr
+    assert "<string>" not in traced.stderr
+
+
+@pytest.mark.parametrize("name", [case("decode_loop", "torch")])
+def test_an_assert_finds_its_node_without_markers(product, name):
+    traced = product.traced(sys.executable, FAILING, name, log="findings")
+    print(traced.stderr)
+    places = {place(node["stack"]) for node in traced.finding["launches"]}
+    assert places == {(FAILING.name, line_of(FAILING, f"# {name}'s line"))}
 
 
 @pytest.mark.parametrize(
@@ -105,7 +123,7 @@ def test_locate_in_a_cupy_kernel(product, name):
     words = ["--locate", "--format", "json", "--output", output]
     gated = product.gated(*words, "--", sys.executable, FAILING, name)
     print(gated.stderr)
-    (note,) = json.loads(output.read_text())["findings"][0]["notes"]
+    note = json.loads(output.read_text())["findings"][0]["notes"][-1]
     assert "by thread (" in note["message"]
     assert note["stack"][0]["line"] == 2
 

@@ -63,7 +63,7 @@ def test_doctor_finds_nothing_wrong(product, gpu):
 def test_locate_finds_the_line_at_launch_5000_of_10000(product, scenarios):
     gated = product.gated("--locate", "--", scenarios, "one_of_many")
     assert gated.finding["launches"][0]["number"] == 5000
-    assert "--launch-skip 4999 --launch-count 1" in gated.finding["help"]
+    assert "--launch-skip 4999 --launch-count 1" in gated.finding["sanitizer_command"]
     assert f"{SOURCE.name}:{line_of(SOURCE, '*target = amount')}" in gated.stderr
     assert "by thread (" in gated.stderr
 

@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from support.samples import SAMPLES, Sample
 
@@ -34,7 +36,8 @@ def test_sample(product, gpu, name, keep_recording):
     keep_recording(name, traced)
 
     native = product.native(f"./{name}")
-    assert traced.status == native.status == 0
+    ending = sample.setting("ends with")
+    assert traced.status == native.status == (-signal.Signals[ending] if ending else 0)
     if name == "hello_no_sync":
         assert (native.stdout, len(traced.stdout.splitlines())) == ("", 10)
     elif name != "printf_overflow":  # which lines survive is up to the GPU

@@ -13,11 +13,19 @@ foreach(program scene random_program growth profiler out_of_memory)
   target_compile_options(${program} PRIVATE -fdebug-prefix-map=${PROJECT_SOURCE_DIR}=.)
 endforeach()
 
+function(add_cubin name source)
+  add_custom_command(OUTPUT ${name}.cubin
+    COMMAND ${NVCC} -arch=sm_90 -cubin ${ARGN} ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${name}.cubin
+    DEPENDS ${source} VERBATIM)
+  add_custom_target(cubin_${name} ALL DEPENDS ${name}.cubin)
+endfunction()
+
 if(NVCC)
-  add_custom_command(OUTPUT traits.cubin
-    COMMAND ${NVCC} -arch=sm_90 -rdc=true -cubin ${CMAKE_CURRENT_SOURCE_DIR}/traits.cu -o traits.cubin
-    DEPENDS traits.cu VERBATIM)
-  add_custom_target(cubins ALL DEPENDS traits.cubin)
+  add_cubin(traits traits.cu -rdc=true)
+  add_cubin(lines lines.cu -lineinfo)
+  add_cubin(second_lines lines.cu -lineinfo -DSECOND)
+  add_cubin(debug_lines lines.cu -G)
+  add_cubin(no_lines lines.cu)
 endif()
 
 # It runs the tracer's own table and cubin reader.

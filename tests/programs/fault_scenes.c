@@ -266,6 +266,29 @@ SCENE(pointer)
     fault_with(pointer);
 }
 
+/* The word says how the middle node came by its pointer. */
+SCENE(freed_in_graph)
+{
+    CUgraph graph = new_graph();
+    struct launch made;
+    CUDA_KERNEL_NODE_PARAMS *stale = describe_launch(&made, true, 0);
+    TRY(cuMemAlloc((CUdeviceptr *)&made.cell, 32 << 20));
+    CUgraphNode first = add_kernel(graph, NULL, false, 0), node;
+    if (WORD_IS("update"))
+        node = add_kernel(graph, first, true, 0);
+    else
+        TRY(cuGraphAddKernelNode(&node, graph, &first, 1, stale));
+    add_kernel(graph, node, false, 0);
+    CUgraph outer = WORD_IS("child") ? new_graph() : graph;
+    if (WORD_IS("child"))
+        add_child(outer, add_kernel(outer, NULL, false, 0), graph);
+    CUgraphExec executable = instantiate(outer);
+    if (WORD_IS("update"))
+        TRY(cuGraphExecKernelNodeSetParams(executable, node, stale));
+    TRY(cuMemFree((CUdeviceptr)made.cell));
+    TRY(cuGraphLaunch(executable, a));
+}
+
 /* A context outlives the fault of another, whose event it had waited for. */
 SCENE(survivor)
 {

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
@@ -116,6 +117,22 @@ static void print_records(uint64_t count)
         counters[0] = counters[1] = printf_capacity + written;
 }
 
+static void raise_fault(int error, struct fault fault)
+{
+    static uint32_t answer[2 + STATES * STATE_WORDS + 4];
+    gpu_fault = error;
+    kernel_module_note(fault);
+    if (!standin_has("no-record"))
+        ioctl(CONTROL_FILE, CONTROL,
+              &(struct control){1, 2, READ_STATES, 0, answer, sizeof answer});
+}
+
+static void touch(CUdeviceptr address, uint32_t access)
+{
+    if (!address_is_valid(address))
+        raise_fault(CUDA_ERROR_ILLEGAL_ADDRESS, (struct fault){0, access, address});
+}
+
 static void store(CUdeviceptr address, uint32_t value, bool adds)
 {
     uint32_t *word = word_at(address);
@@ -135,6 +152,18 @@ static void run_kernel(const struct work *work)
     }
     if (is_kernel(work, "printer"))
         print_records((uint64_t)work->grid * work->block);
+    if (counts(work) || is_kernel(work, "writes") || is_kernel(work, "closure"))
+        touch(work->target, 1);
+    if (is_kernel(work, "reads"))
+        touch(work->target, 0);
+    if (is_kernel(work, "adds"))
+        touch(work->target, 4);
+    uint64_t instruction = work->function->entry + work->count;
+    if (is_kernel(work, "misaligns"))
+        raise_fault(CUDA_ERROR_MISALIGNED_ADDRESS,
+                    (struct fault){0xf, 0, work->target, instruction});
+    if (is_kernel(work, "overshares"))
+        raise_fault(CUDA_ERROR_ILLEGAL_ADDRESS, (struct fault){0x0c00000e, 0, 0x400, instruction});
     if (counts(work))
         store(work->target, 1, true);
     for (uint32_t i = 0; is_kernel(work, "launchtrace_marker") && i < work->count; i++)
@@ -231,8 +260,12 @@ static void print_assert(void)
         return;
     has_unprinted_assert = false;
     gpu_unlock(CUDA_SUCCESS);
-    print(stderr, "%s",
-          "a.cu:1: void asserts(): block: [0,0,0], thread: [0,0,0] Assertion `i < n` failed.\n");
+    const char *message = getenv("STANDIN_ASSERT");
+    print(
+        stderr, "%s\n",
+        message
+            ? message
+            : "a.cu:1: void asserts(): block: [0,0,0], thread: [0,0,0] Assertion `i < n` failed.");
     fflush(stderr);
     gpu_lock();
 }

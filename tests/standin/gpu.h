@@ -70,7 +70,10 @@ struct CUfunc_st {
     char *name;
     unsigned block;
     char stored_parameters[16];
+    CUmodule module; /* null unless it came from a file */
+    uint64_t unused[8], entry;
 };
+_Static_assert(offsetof(struct CUfunc_st, entry) == 104, "as in the real driver");
 
 /* What a stream or a graph node does. Copies, memsets and value writes all store a word. */
 struct work {
@@ -92,6 +95,7 @@ struct CUgraphNode_st {
     CUgraph graph;
     node_list dependencies;
     CUgraphNode original;
+    void *parameters[2];
     bool is_disabled;
     ticket last;
 };
@@ -122,6 +126,32 @@ extern size_t printf_capacity;
 CUresult gpu_confine_fault(void);
 CUresult gpu_current_error(void);
 CUresult gpu_print_assert_again(void);
+
+/* ---- kernel_module.c ---- */
+
+struct fault {
+    uint32_t warp_error; /* 0 for a page fault */
+    uint32_t access;
+    uint64_t address, instruction;
+};
+
+struct control {
+    uint32_t client, object, command, flags;
+    uint32_t *parameters;
+    uint32_t size, status;
+};
+
+#define CONTROL 0xc020462aU
+#define READ_STATES 0x83de030cU
+#define READ_PAGE 0x83de0328U
+
+enum {
+    CONTROL_FILE = -100,
+    STATES = 100,
+    STATE_WORDS = 12
+};
+
+void kernel_module_note(struct fault fault);
 
 /* ---- event_memory.c ---- */
 

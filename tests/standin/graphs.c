@@ -269,9 +269,11 @@ CUresult cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type)
 
 CUresult cuGraphKernelNodeGetParams(CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
-    const struct work *work = &hNode->work;
-    return SET(nodeParams,
-               ((CUDA_KERNEL_NODE_PARAMS){work->function, work->grid, 1, 1, work->block, 1, 1}));
+    struct work *work = &hNode->work;
+    hNode->parameters[0] = &work->target;
+    hNode->parameters[1] = &work->count;
+    return SET(nodeParams, ((CUDA_KERNEL_NODE_PARAMS){work->function, work->grid, 1, 1, work->block,
+                                                      1, 1, .kernelParams = hNode->parameters}));
 }
 
 CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode hNode, CUgraph *phGraph)

@@ -1,21 +1,32 @@
 /* libcuda.so.1: modules, kernels and launches. Any name is a kernel of any module. */
 #include "gpu.h"
+#include "standin.h"
 
 #include <stdio.h>
+
+#define CODE UINT64_C(0x520000000000)
 
 enum {
     LARGEST_BLOCK = 1024,
     LARGEST_CUBIN = 4 << 20
 };
 
-static CUfunction function_named(const char *name)
+struct CUmod_st {
+    uint32_t id; /* 0 unless it came from a file */
+};
+
+static CUmodule latest_file;
+
+static CUfunction function_in(CUmodule module, const char *name)
 {
     static LIST(CUfunction) functions;
     EACH(function, functions)
-    if (strcmp((*function)->name, name) == 0)
+    if ((*function)->module == module && strcmp((*function)->name, name) == 0)
         return *function;
     CUfunction function = kept(sizeof *function);
     function->name = strdup(name);
+    function->module = module;
+    function->entry = CODE + functions.count * LARGEST_CUBIN;
     return PUSH(functions, function);
 }
 
@@ -24,7 +35,7 @@ CUfunction standin_kernel(const char *name)
     if (is_forked())
         return NULL;
     gpu_lock();
-    CUfunction function = function_named(name);
+    CUfunction function = function_in(latest_file, name);
     gpu_unlock(CUDA_SUCCESS);
     return function;
 }
@@ -32,8 +43,9 @@ CUfunction standin_kernel(const char *name)
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
     DRIVER(cuModuleLoadData,
-           standin_has("no-jit") && strstr(image, "launchtrace") ? CUDA_ERROR_JIT_COMPILER_NOT_FOUND
-                                                                 : SET(module, kept(1)),
+           standin_has("no-jit") && strstr(image, "launchtrace")
+               ? CUDA_ERROR_JIT_COMPILER_NOT_FOUND
+               : SET(module, kept(sizeof **module)),
            module, image);
 }
 
@@ -45,9 +57,20 @@ static CUresult load_file(CUmodule *module, const char *path)
     char *image = kept(LARGEST_CUBIN);
     size_t size = fread(image, 1, LARGEST_CUBIN, file);
     fclose(file);
+    uint32_t id = latest_file ? latest_file->id + 1 : 1;
+    *module = latest_file = kept(sizeof **module);
+    latest_file->id = id;
     notify_resource(CUPTI_CBID_RESOURCE_MODULE_LOADED, current_context(),
-                    &(CUpti_ModuleResourceData){1, size, image});
-    return SET(module, (CUmodule)image);
+                    &(CUpti_ModuleResourceData){id, size, image});
+    return CUDA_SUCCESS;
+}
+
+static CUresult unload(CUmodule module)
+{
+    if (module->id)
+        notify_resource(CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING, current_context(),
+                        &(CUpti_ModuleResourceData){module->id});
+    return CUDA_SUCCESS;
 }
 
 CUresult cuModuleLoad(CUmodule *module, const char *fname)
@@ -57,17 +80,28 @@ CUresult cuModuleLoad(CUmodule *module, const char *fname)
 
 CUresult cuModuleUnload(CUmodule hmod)
 {
-    DRIVER(cuModuleUnload, CUDA_SUCCESS, hmod);
+    DRIVER(cuModuleUnload, unload(hmod), hmod);
 }
 
 CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
 {
-    DRIVER(cuModuleGetFunction, SET(hfunc, function_named(name)), hfunc, hmod, name);
+    DRIVER(cuModuleGetFunction, SET(hfunc, function_in(hmod->id ? hmod : NULL, name)), hfunc, hmod,
+           name);
 }
 
 CUresult cuFuncGetName(const char **name, CUfunction hfunc)
 {
     return SET(name, hfunc->name);
+}
+
+CUresult cuFuncGetModule(CUmodule *hmod, CUfunction hfunc)
+{
+    return SET(hmod, hfunc->module);
+}
+
+CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc)
+{
+    return attrib == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES ? SET(pi, 0) : CUDA_ERROR_NOT_SUPPORTED;
 }
 
 CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value)
@@ -76,12 +110,12 @@ CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int v
            value);
 }
 
-/* Every kernel takes a pointer and an int. */
 CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset,
                             size_t *paramSize)
 {
-    *paramOffset = paramIndex * sizeof(void *);
-    *paramSize = paramIndex ? sizeof(int) : sizeof(void *);
+    size_t first = strstr(func->name, "closure") ? sizeof(struct closure) : sizeof(void *);
+    *paramOffset = paramIndex * first;
+    *paramSize = paramIndex ? sizeof(int) : first;
     return paramIndex < 2 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
@@ -99,6 +133,10 @@ CUresult kernel_work(CUfunction function, unsigned grid, unsigned block, void **
         memcpy(&work->count, parameters[1], sizeof work->count);
         work->value = is_marker && parameters[2] ? *(uint32_t *)parameters[2] : work->count;
     }
+    if (parameters && strstr(function->name, "closure"))
+        work->target = (CUdeviceptr)((const struct closure *)parameters[0])->cells;
+    if (parameters && strstr(function->name, "indexed"))
+        work->target += (CUdeviceptr)(int32_t)work->count * sizeof(float);
     return CUDA_SUCCESS;
 }
 
@@ -113,15 +151,15 @@ static CUresult launch_overlapping(CUfunction function, unsigned grid, unsigned 
     return error ? error : submit(stream, work);
 }
 
-static CUresult launch(CUfunction function, unsigned grid, unsigned block, void **parameters,
-                       CUstream stream)
+static CUresult launch_plainly(CUfunction function, unsigned grid, unsigned block,
+                               void **parameters, CUstream stream)
 {
     return launch_overlapping(function, grid, block, parameters, stream, false);
 }
 
 CUresult standin_launch_unseen(const char *kernel)
 {
-    return LOCKED(launch(function_named(kernel), 60000, 1, NULL, NULL));
+    return LOCKED(launch_plainly(function_in(NULL, kernel), 60000, 1, NULL, NULL));
 }
 
 CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ,
@@ -134,7 +172,7 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
     TRACED(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, symbol,
            (&(cuLaunchKernel_params){f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY,
                                      blockDimZ, sharedMemBytes, hStream, kernelParams, extra}),
-           LOCKED(launch(f, gridDimX, blockDimX, kernelParams, hStream)));
+           LOCKED(launch_plainly(f, gridDimX, blockDimX, kernelParams, hStream)));
 }
 
 CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY,
@@ -142,9 +180,9 @@ CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned gridDimX, unsigned gri
                                    unsigned blockDimZ, unsigned sharedMemBytes, CUstream hStream,
                                    void **kernelParams)
 {
-    DRIVER(cuLaunchCooperativeKernel, launch(f, gridDimX, blockDimX, kernelParams, hStream), f,
-           gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream,
-           kernelParams);
+    DRIVER(cuLaunchCooperativeKernel, launch_plainly(f, gridDimX, blockDimX, kernelParams, hStream),
+           f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes,
+           hStream, kernelParams);
 }
 
 static CUresult launch_as_configured(const CUlaunchConfig *config, CUfunction function,
@@ -173,8 +211,8 @@ static CUresult launch_on_devices(const CUDA_LAUNCH_PARAMS *list, unsigned count
 {
     CUresult error = CUDA_SUCCESS;
     for (; !error && count--; list++)
-        error = launch(list->function, list->gridDimX, list->blockDimX, list->kernelParams,
-                       list->hStream);
+        error = launch_plainly(list->function, list->gridDimX, list->blockDimX, list->kernelParams,
+                               list->hStream);
     return error;
 }
 
@@ -211,6 +249,7 @@ CUresult cuParamSetSize(CUfunction hfunc, unsigned numbytes)
 CUresult cuLaunchGridAsync(CUfunction f, int grid_width, int grid_height, CUstream hStream)
 {
     void *parameters[] = {f->stored_parameters, f->stored_parameters + sizeof(void *), NULL};
-    DRIVER(cuLaunchGridAsync, launch(f, (unsigned)grid_width, f->block, parameters, hStream), f,
-           grid_width, grid_height, hStream);
+    DRIVER(cuLaunchGridAsync,
+           launch_plainly(f, (unsigned)grid_width, f->block, parameters, hStream), f, grid_width,
+           grid_height, hStream);
 }

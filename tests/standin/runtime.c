@@ -57,6 +57,16 @@ int launch_with(const char *kernel, unsigned stream, void *pointer, int number)
     return launch_kernel(kernel, 1, 1, stream, (void *[]){(void *)&pointer, &number});
 }
 
+int launch_closure(const char *kernel, struct closure closure)
+{
+    return launch_kernel(kernel, 1, 1, 0, (void *[]){&closure, &(int){0}});
+}
+
+int load(const char *cubin)
+{
+    return start() ? start() : (int)cuModuleLoad(&(CUmodule){0}, cubin);
+}
+
 int synchronise(void)
 {
     RUNTIME(cudaDeviceSynchronize_v3020, NULL, NULL, keep((int)cuCtxSynchronize()));

@@ -6,10 +6,16 @@
  * and "guilty" take a pointer and a time in microseconds, and then add 1 to the int there, or
  * fault. Any other finishes at once.
  *
+ * Every kernel takes a pointer and an int. "reads", "writes" and "adds" touch what the pointer
+ * points to, and with "indexed" the float of that index. "closure" takes a struct in the pointer's
+ * place, and writes to its cells. "misaligns" and "overshares" fault in the instruction at the
+ * offset that the int gives. STANDIN_ASSERT in the environment replaces an assert's message.
+ *
  * STANDIN in the environment may hold these words:
  *   old-driver, no-device, no-counters, no-context-events, mps, hmm, volta, no-jit
  *   no-markers (pinning memory fails), no-writes (value writes fail), no-events (recording fails)
  *   shifted, scrambled=SEED, unreadable-events (the layout of events in memory)
+ *   no-record, record-withheld, scrambled-record=SEED (what the driver learns of a fault)
  *   barriers (a launch's event lists its channel first, as a graph's does)
  *   stuck-registration (pinning memory waits until another thread has launched)
  *   cupti-taken, cupti-needs-device, cupti-refuses, cupti-holds-on (finalising does not detach),
@@ -20,12 +26,19 @@
 
 #include <stdint.h>
 
+struct closure {
+    const void *label, *cells, *other;
+    uint64_t number;
+};
+
 /* The "runtime". Streams are numbered, and 0 is the default one. Results are CUDA's error codes. */
 int launch(const char *kernel, unsigned grid, unsigned block, unsigned stream);
 int launch_with(const char *kernel, unsigned stream, void *pointer, int number);
+int launch_closure(const char *kernel, struct closure closure);
 int synchronise(void);
 void *allocate(uint64_t bytes);
 int release(void *pointer);
+int load(const char *cubin); /* later launches take their kernels from it */
 int last_error(void);
 int reset(void);
 

@@ -7,6 +7,7 @@ from support.product import HEADLINE, ROOT, place
 
 SAMPLES = sorted(path.stem for path in (ROOT / "kernels").glob("*.cu"))
 KIND = re.compile(r"^launchtrace: (\w+\[[a-z-]+\])", re.MULTILINE)
+SOURCE_LINE = re.compile(r"^ {10}\S.*\n", re.MULTILINE)
 FACT = re.compile(r"^  \S.*?launch (#\d+)|^      \S.* (?:\S*/)?(\S+:\d+)$", re.MULTILINE)
 
 
@@ -34,19 +35,24 @@ class Sample:
     def check(self, report, text):
         """Compares a JSON report and the same findings as text with the sample's comments."""
         findings = report["findings"]
+        text = SOURCE_LINE.sub("", text)  # it holds the very comments
         expected = list(self.marked(r'expect: ([a-z-]+)((?: "[^"]*")*)'))
         assert bool(expected) != ("// healthy" in self.lines)
         assert [f["kind"] for f in findings] == [kind for _, kind, _ in expected], text
         for finding, (where, _, quotes) in zip(findings, expected, strict=True):
-            (culprit,) = finding["launches"] or [finding["noticed"]]
+            culprit, *others = finding["launches"] or [finding["noticed"]]
+            assert len(others) + 1 == int(self.setting("suspects") or 1), text
             assert place(culprit["stack"]) == where, text
-            assert culprit["stack"][0]["own"], "CUDA's own frames are hidden"
+            innermost = culprit["stack"][0]
+            assert innermost["own"] or self.setting("through"), "CUDA's own frames are hidden"
             assert f"{where[0]}:{where[1]}\n" in text
             for quote in re.findall(r'"([^"]*)"', quotes):
                 assert quote in text
         notes = [note for finding in findings for note in finding["notes"] if note["stack"]]
         for where, quote in self.marked(r'note: "([^"]*)"'):
             assert any(quote in n["message"] and place(n["stack"]) == where for n in notes), text
+        for (where,) in self.marked(r"^ inside$"):
+            assert place(findings[0]["device_stack"]) == where, text
         for where, call in self.marked(r"noticed: (\w+)"):
             noticed = findings[0]["noticed"]
             assert (noticed["call"], place(noticed["stack"])) == (call, where)

@@ -52,10 +52,10 @@ static const struct finding *fault_in(struct diagnosis *diagnosis, uint32_t flag
     scene_open(diagnosis, flags);
     uint32_t site = scene_site(diagnosis, "_Z1kI4PairIiiEEvT_PKdsf", (struct site){0});
     FEED(diagnosis, EVENT_WORK, work_event, .sequence = 1, .number = 1, .site = site, .stream = 1);
-    FEED(diagnosis, EVENT_ARGUMENT, argument_event, 0, 1, 16);
-    FEED(diagnosis, EVENT_ARGUMENT, argument_event, 1, 1, 8, second);
-    FEED(diagnosis, EVENT_ARGUMENT, argument_event, 2, 1, 2, {0xfffe});
-    FEED(diagnosis, EVENT_ARGUMENT, argument_event, 3, 1, 4, {0x3fc00000});
+    FEED(diagnosis, EVENT_ARGUMENT, argument_event, 0, 1, .size = 16);
+    FEED(diagnosis, EVENT_ARGUMENT, argument_event, 1, 1, .size = 8, .value = second);
+    FEED(diagnosis, EVENT_ARGUMENT, argument_event, 2, 1, .size = 2, .value = {0xfffe});
+    FEED(diagnosis, EVENT_ARGUMENT, argument_event, 3, 1, .size = 4, .value = {0x3fc00000});
     FEED(diagnosis, EVENT_FAULT, fault_event, error, .context = 1);
     return diagnosis->findings.items[0];
 }
@@ -72,7 +72,7 @@ static void arguments_are_typed_from_the_signature(void **state)
     assert_string_equal(arguments[2].value, "-2");
     assert_string_equal(arguments[3].value, "1.5");
     assert_contains(finding->notes.items[0].message,
-                    "argument 1 (double const*) points to memory on device 3");
+                    "the 2nd argument (double const*) points to memory on device 3");
     diagnosis_free(&diagnosis);
 }
 

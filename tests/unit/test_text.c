@@ -1,6 +1,7 @@
 #include "options/options.h"
 #include "scene.h"
 #include "trace/errors.h"
+#include "trace/functor.h"
 #include "trace/names.h"
 
 #include <string.h>
@@ -43,6 +44,21 @@ static void long_names_are_shortened_from_the_inside(void **state)
     assert_true(name_matches("FILL", "_ZN2ns4fillIiEEvPT_"));
     assert_false(name_matches("fil", "_ZN2ns4fillIiEEvPT_"));
     text_free(&name);
+}
+
+static void the_functor_of_a_template_is_found(void **state)
+{
+    (void)state;
+    assert_made(functor_in("mk::run<mk::For<Flux> >(mk::For<Flux>)"), "Flux");
+    assert_made(functor_in("at::each<4, at::CUDAFunctor_add<float> >(int)"), "CUDAFunctor_add");
+    assert_made(functor_in("cub::each<long, grow(float&)::{lambda(int)#1}>(long)"),
+                "lambda in grow");
+    assert_made(
+        functor_in("at::each<at::gather<true>::operator()<at::Add>(long)::{lambda(int)#1}>()"),
+        "lambda in gather");
+    assert_made(functor_in("cub::each<thrust::fill::functor<int> >(int)"), "fill");
+    assert_null(functor_in("fill<unsigned int, 4>(int*)"));
+    assert_null(functor_in("fill(Pair<Flux>)"));
 }
 
 static struct options options_from(char *variable, const char *complaint)
@@ -88,6 +104,7 @@ int main(void)
         cmocka_unit_test(printable_text_cannot_steer_a_terminal),
         cmocka_unit_test(numbers_read_well),
         cmocka_unit_test(long_names_are_shortened_from_the_inside),
+        cmocka_unit_test(the_functor_of_a_template_is_found),
         cmocka_unit_test(options_take_values_as_people_write_them),
         cmocka_unit_test(a_bad_option_is_named_and_keeps_its_default),
     };

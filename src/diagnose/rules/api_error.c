@@ -54,19 +54,34 @@ static bool has_wrong_direction(struct failed_call *failure)
         return false;
     text_format(&failure->why, "its direction is cudaMemcpy%s, but its %s is host memory",
                 NAMES[from_host][to_host], source_is_wrong ? "source" : "destination");
-    if (copy->source.kind != MEMORY_UNKNOWN && copy->destination.kind != MEMORY_UNKNOWN)
+    bool is_from_host = is_on_host(&copy->source), is_to_host = is_on_host(&copy->destination);
+    if (copy->source.kind == MEMORY_UNKNOWN || copy->destination.kind == MEMORY_UNKNOWN)
+        return true;
+    /* Where the direction is the one that was meant, changing it would overwrite the data. */
+    if (from_host != to_host && is_from_host == to_host && is_to_host == from_host)
+        failure->finding->help =
+            alloc_format("are the pointers swapped? The destination comes first. Only a copy to "
+                         "the %s needs cudaMemcpy%s instead",
+                         is_to_host ? "host" : "device", NAMES[is_from_host][is_to_host]);
+    else
         failure->finding->help =
             alloc_format("these pointers need cudaMemcpy%s; the destination is the first argument",
-                         NAMES[is_on_host(&copy->source)][is_on_host(&copy->destination)]);
+                         NAMES[is_from_host][is_to_host]);
     return true;
 }
 
 static void explain_copy(struct failed_call *failure)
 {
     failure->finding->severity = SEVERITY_ERROR;
-    if (!has_wrong_direction(failure) &&
-        !is_bad_range(failure, "destination", &failure->call->destination))
+    if (failure->call->error == ERROR_INVALID_SYMBOL) {
+        text_add(&failure->why, "its symbol argument is no device variable");
+        failure->finding->help =
+            alloc_string("pass the __device__ or __constant__ variable itself, "
+                         "with no & or cast, and not its name as a string");
+    } else if (!has_wrong_direction(failure) &&
+               !is_bad_range(failure, "destination", &failure->call->destination)) {
         is_bad_range(failure, "source", &failure->call->source);
+    }
 }
 
 static void explain_memset(struct failed_call *failure)
@@ -145,6 +160,7 @@ static void describe(const struct catalog *catalog, struct finding *finding,
     finding->message = alloc_format("%s failed%s%s", failure.function,
                                     failure.why.length ? ": " : "", text_string(&failure.why));
     finding->noticed = (struct note){alloc_string("called from"), call->origin.stack};
+    finding->call = call->origin;
     if (call->reason)
         finding_note(finding, 0, "the driver says: %s", catalog_string(catalog, call->reason));
     text_free(&failure.why);

@@ -1,12 +1,9 @@
 /* kernel-fault: the work that could have been running when the context died. */
 #include "diagnose/rules/rules.h"
 #include "diagnose/sanitizer.h"
+#include "trace/assertion.h"
 
 #include <string.h>
-
-enum {
-    LONGEST_SUGGESTED_COMMAND = 400
-};
 
 void collect_assert(struct diagnosis *diagnosis, const void *event)
 {
@@ -14,11 +11,18 @@ void collect_assert(struct diagnosis *diagnosis, const void *event)
         diagnosis->evidence.first_assert = ((const struct text_event *)event)->text;
 }
 
+static void forget_causes(struct evidence *evidence)
+{
+    evidence->arguments.count = evidence->running_nodes.count = evidence->device_frames.count = 0;
+    evidence->access = (struct access_event){0};
+    evidence->instruction = (struct instruction_event){0};
+}
+
 void collect_fault_sign(struct diagnosis *diagnosis, const void *event)
 {
     diagnosis->evidence.sign = *(const struct fault_sign_event *)event;
     diagnosis->evidence.suspects[SUSPECTED_OF_FAULT].heading = (struct suspects_event){0};
-    diagnosis->evidence.arguments.count = diagnosis->evidence.running_nodes.count = 0;
+    forget_causes(&diagnosis->evidence);
 }
 
 static bool is_under_mps(const struct catalog *catalog)
@@ -99,36 +103,49 @@ static void note_assert(struct diagnosis *diagnosis, struct finding *finding)
     if (finding->error == ERROR_ASSERT && evidence->asserts) {
         const char *message = catalog_string(&diagnosis->catalog, evidence->first_assert);
         finding_note(finding, 0, "%s", message);
-        const char *condition = strstr(message, "Assertion `");
-        const char *end = strrchr(message, '`');
-        if (condition && end > (condition = strchr(condition, '`')))
-            finding->help = alloc_format("the kernel requires %.*s, so check what it is given",
-                                         (int)(end - condition + 1), condition);
+        struct assertion assertion = assertion_parse(message);
+        if (*assertion.condition)
+            finding->help = alloc_format("the kernel requires `%s`, so check what it is given",
+                                         assertion.condition);
+        assertion_free(&assertion);
     }
 }
 
-static void add_help(const struct catalog *catalog, struct finding *finding,
-                     const struct fault_event *fault, bool has_bad_argument)
+static void note_backward(const struct catalog *catalog, struct finding *finding)
 {
-    struct text help = {0};
-    bool stack_like = fault->error == ERROR_ILLEGAL_ADDRESS || fault->error == ERROR_HARDWARE_STACK;
-    if (stack_like && !has_bad_argument && fault->stack_limit &&
-        some_suspect_has(catalog, finding, KERNEL_MAY_RECURSE))
-        text_format(&help,
-                    "the kernel calls a function that may recurse, and each thread has %s bytes "
-                    "of stack: cudaDeviceSetLimit(cudaLimitStackSize, bytes) raises that. ",
-                    grouped(fault->stack_limit).text);
-    if (finding->launches.count > 1 && (catalog->process.flags & PROCESS_FEW_MARKERS))
-        text_add(&help, "markers=launches narrows the suspects down. ");
+    struct stack stack;
+    FOR_EACH (suspect, &finding->launches) {
+        catalog_read_stack(catalog, catalog_site(catalog, suspect->work.site)->stack, &stack);
+        if (stack.flags & STACK_WAITING_PYTHON) {
+            finding_note(finding, 0,
+                         "for the forward line of this backward operation, run again with "
+                         "torch.autograd.set_detect_anomaly(True)");
+            return;
+        }
+    }
+}
 
-    char *command = sanitizer_command(catalog, finding);
-    finding->help_is_to_locate = command && !help.length;
-    if (command)
-        text_add(&help, "`launchtrace run --locate` finds the line inside the kernel");
-    if (command && strlen(command) <= LONGEST_SUGGESTED_COMMAND)
-        text_format(&help, ", as does: %s", command);
-    free(command);
-    finding->help = help.length ? text_take(&help) : NULL;
+static char *general_help(const struct catalog *catalog, const struct finding *finding,
+                          const struct fault_event *fault, bool has_cause)
+{
+    bool stack_like = fault->error == ERROR_ILLEGAL_ADDRESS || fault->error == ERROR_HARDWARE_STACK;
+    if (stack_like && !has_cause && fault->stack_limit &&
+        some_suspect_has(catalog, finding, KERNEL_MAY_RECURSE))
+        return alloc_format("the kernel calls a function that may recurse, and each thread has %s "
+                            "bytes of stack: cudaDeviceSetLimit(cudaLimitStackSize, bytes) raises "
+                            "that",
+                            grouped(fault->stack_limit).text);
+    return finding->launches.count > 1 && (catalog->process.flags & PROCESS_FEW_MARKERS)
+               ? alloc_string("markers=launches narrows the suspects down")
+               : NULL;
+}
+
+static bool sanitizer_can_check(const struct catalog *catalog, const struct finding *finding)
+{
+    struct words options = sanitizer_options(catalog, finding);
+    bool can = options.list.count;
+    words_free(&options);
+    return can;
 }
 
 static void describe(struct diagnosis *diagnosis, struct finding *finding,
@@ -138,22 +155,34 @@ static void describe(struct diagnosis *diagnosis, struct finding *finding,
     bool has_several = running->work.count > 1;
     add_suspects(finding, running);
     finding->launch_is_repeatable = finding->launches.count == 1 && !diagnosis->numbers_may_vary;
+    note_assert(diagnosis, finding);
     complete_suspects(diagnosis, finding);
     if (!fault->noticed_by && diagnosis->evidence.sign.calls_under_way)
         finding_note(finding, 0,
                      "the culprit may be missing here: a call was still submitting work");
-    if (has_several && diagnosis->suspects_are_unnarrowed)
+    if (has_several && finding->launches.count > 1 && diagnosis->suspects_are_unnarrowed)
         finding_note(finding, 0,
                      "the driver's memory did not show how far this work had got; "
                      "marker-method=write narrows the suspects down");
-    bool has_bad_argument = explain_arguments(diagnosis, finding);
-    note_assert(diagnosis, finding);
+    bool has_cause = explain_fault(diagnosis, finding, fault->context);
+    if (diagnosis->evidence.instruction.kernel && !finding->device_stack.count)
+        finding_note(finding, 0,
+                     "the instruction is at offset 0x%x in its kernel, whose lines were not found; "
+                     "compiling with -lineinfo adds them",
+                     diagnosis->evidence.instruction.offset);
+    note_backward(catalog, finding);
 
     finding->message = message_for(catalog, finding);
     finding->noticed =
         (struct note){describe_noticing(catalog, finding, fault), fault->origin.stack};
-    if (!finding->help && error_class(fault->error) != ERROR_EXTERNAL_FAULT)
-        add_help(catalog, finding, fault, has_bad_argument);
+    if (error_class(fault->error) == ERROR_EXTERNAL_FAULT)
+        return;
+    /* An assert's message has the line. */
+    finding->can_be_located = !diagnosis->evidence.instruction.kernel &&
+                              !(fault->error == ERROR_ASSERT && diagnosis->evidence.asserts) &&
+                              sanitizer_can_check(catalog, finding);
+    if (!finding->help)
+        finding->help = general_help(catalog, finding, fault, has_cause);
 }
 
 void rule_kernel_fault(struct diagnosis *diagnosis, const void *event)
@@ -177,7 +206,9 @@ void rule_kernel_fault(struct diagnosis *diagnosis, const void *event)
     ARRAY_FREE(&running.work);
 
     struct evidence *evidence = &diagnosis->evidence;
-    evidence->arguments.count = evidence->running_nodes.count = 0;
+    forget_causes(evidence);
+    /* A later fault's first message could be a late one of this fault's. */
+    map_clear(&evidence->assert_holders);
     evidence->asserts = 0;
     evidence->sign.error = 0;
 }

@@ -28,9 +28,12 @@ bool take_listed_suspects(struct diagnosis *diagnosis, enum suspicion suspicion,
 void expect_error_read(struct diagnosis *diagnosis, const struct refusal_event *refusal,
                        struct finding *rejection);
 
-/* Shows the suspects' arguments, notes the bad pointers, and moves their launches to the front.
- * Returns whether there was one. */
-bool explain_arguments(struct diagnosis *diagnosis, struct finding *finding);
+/* Shows the suspects' arguments, and says what the fault's address was and which of them leads
+ * there. Their launches move to the front. Returns whether it found a cause. */
+bool explain_fault(struct diagnosis *diagnosis, struct finding *finding, uint32_t context);
+
+/* Drops the suspects whose code cannot hold the fault's instruction or assert. */
+void narrow_by_code(struct diagnosis *diagnosis, struct finding *finding);
 
 /* Replaces each suspect graph replay by those of its nodes that could be running and could cause
  * the finding, and says what the list may lack. */
@@ -40,6 +43,8 @@ typedef void rule(struct diagnosis *diagnosis, const void *event);
 
 rule rule_launch_rejected, rule_no_kernel_image;
 rule collect_argument, collect_running_node, collect_assert, collect_fault_sign, rule_kernel_fault;
+rule collect_access, collect_instruction, collect_device_frame, collect_assert_holder;
+rule rule_host_access, note_survival;
 rule begin_suspects, collect_suspect;
 rule collect_waiter, note_stall, note_hung, rule_kernel_hang;
 rule printf_note_buffer, printf_note_launch, printf_note_output, printf_note_sync;
@@ -51,6 +56,7 @@ rule restore_totals;
 rule restore_finding, restore_finding_launch, restore_finding_text;
 
 void rule_unreported_fault(struct diagnosis *diagnosis);
+void rule_handled_crash(struct diagnosis *diagnosis);
 void rule_provisional_failure(struct diagnosis *diagnosis);
 void rule_unfinished_launches(struct diagnosis *diagnosis);
 void note_unread_errors(struct diagnosis *diagnosis);

@@ -85,7 +85,7 @@ static void add_node(const struct catalog *catalog, struct finding *finding,
     work.shared_bytes = node->shared_bytes;
     if (finding->kind != FINDING_KERNEL_FAULT ||
         work_can_fault(catalog_site(catalog, node->site)->kind))
-        finding_add_launch(finding, &work, replay->label);
+        ARRAY_APPEND(&finding->launches, (struct suspect){work, replay->label, node->index});
 }
 
 static int by_index(const void *index, const void *node)
@@ -94,9 +94,9 @@ static int by_index(const void *index, const void *node)
     return (a > b) - (a < b);
 }
 
-static void add_nodes(const struct diagnosis *diagnosis, struct finding *finding,
-                      const struct suspect *replay, const struct graph *graph,
-                      const struct graph_nodes *nodes)
+/* Returns whether markers have chosen among them. */
+static bool add_nodes(const struct diagnosis *diagnosis, struct finding *finding,
+                      const struct suspect *replay, const struct graph_nodes *nodes)
 {
     bool is_marked = false;
     FOR_EACH (running, &diagnosis->evidence.running_nodes) {
@@ -107,19 +107,19 @@ static void add_nodes(const struct diagnosis *diagnosis, struct finding *finding
             is_marked = true;
         }
     }
-    if (is_marked)
-        return;
-    FOR_EACH (node, &nodes->list)
-        add_node(&diagnosis->catalog, finding, replay, node);
-    if (graph->definition.markers == GRAPH_REFUSED_MARKERS)
-        finding_note(finding, 0, "graph %u cannot take markers, so it was left as it is",
-                     graph->definition.number);
-    else if (graph->definition.markers == GRAPH_UNMARKED && nodes->list.count > 1)
-        finding_note(finding, 0, "with markers=all, the one node of graph %u would be named",
-                     graph->definition.number);
+    for (size_t i = 0; !is_marked && i < nodes->list.count; i++)
+        add_node(&diagnosis->catalog, finding, replay, &nodes->list.items[i]);
+    return is_marked;
 }
 
-static void expand_graphs(struct diagnosis *diagnosis, struct finding *finding)
+struct expansion {
+    struct work_event replay;
+    bool is_marked;
+};
+
+/* Fills the map: graph -> struct expansion. */
+static void expand_graphs(struct diagnosis *diagnosis, struct finding *finding,
+                          struct map *expanded)
 {
     /* A damaged trace could multiply replays by nodes without end. */
     enum {
@@ -129,31 +129,55 @@ static void expand_graphs(struct diagnosis *diagnosis, struct finding *finding)
     struct finding before = *finding;
     finding->launches.items = NULL;
     finding->launches.count = finding->launches.capacity = 0;
-    struct map expanded = {0};
     FOR_EACH (suspect, &before.launches) {
         const struct site *site = catalog_site(catalog, suspect->work.site);
-        const struct graph *graph = catalog_graph(catalog, site->kernel);
-        bool is_expanded = site->kind == WORK_GRAPH && !MAP_FIND(&expanded, site->kernel) &&
+        bool is_expanded = site->kind == WORK_GRAPH && !MAP_FIND(expanded, site->kernel) &&
                            finding->launches.count <= MOST_SUSPECTS;
         struct graph_nodes nodes = catalog_graph_nodes(catalog, is_expanded ? site->kernel : 0);
-        if (nodes.list.count) {
-            *MAP_INSERT(&expanded, site->kernel, bool) = true;
-            finding_note(finding, site->stack, "in replay %u of graph %u, which was launched here",
-                         suspect->work.replay, graph->definition.number);
-            add_nodes(diagnosis, finding, suspect, graph, &nodes);
-        } else {
+        if (nodes.list.count)
+            *MAP_INSERT(expanded, site->kernel, struct expansion) =
+                (struct expansion){suspect->work, add_nodes(diagnosis, finding, suspect, &nodes)};
+        else
             ARRAY_APPEND(&finding->launches, *suspect);
-        }
         ARRAY_FREE(&nodes.list);
     }
-    map_clear(&expanded);
     ARRAY_FREE(&before.launches);
     diagnosis->evidence.running_nodes.count = 0;
 }
 
+static void note_replays(const struct catalog *catalog, struct finding *finding,
+                         const struct map *expanded)
+{
+    struct map nodes_left = {0};
+    FOR_EACH (suspect, &finding->launches)
+        ++*MAP_INSERT(&nodes_left, suspect->work.sequence, size_t);
+    MAP_FOR_EACH (struct expansion, expansion, expanded) {
+        const struct site *site = catalog_site(catalog, expansion->replay.site);
+        const struct graph_event *graph = &catalog_graph(catalog, site->kernel)->definition;
+        const size_t *left = MAP_FIND(&nodes_left, expansion->replay.sequence);
+        if (left)
+            finding_note(finding, site->stack, "in replay %u of graph %u, which was launched here",
+                         expansion->replay.replay, graph->number);
+        if (!left || expansion->is_marked)
+            continue;
+        if (graph->markers == GRAPH_REFUSED_MARKERS)
+            finding_note(finding, 0, "graph %u cannot take markers, so it was left as it is",
+                         graph->number);
+        else if (graph->markers == GRAPH_UNMARKED && *left > 1)
+            finding_note(finding, 0, "with markers=all, the one node of graph %u would be named",
+                         graph->number);
+    }
+    map_clear(&nodes_left);
+}
+
 void complete_suspects(struct diagnosis *diagnosis, struct finding *finding)
 {
-    expand_graphs(diagnosis, finding);
+    struct map expanded = {0};
+    expand_graphs(diagnosis, finding, &expanded);
+    if (finding->kind == FINDING_KERNEL_FAULT)
+        narrow_by_code(diagnosis, finding);
+    note_replays(&diagnosis->catalog, finding, &expanded);
+    map_clear(&expanded);
     FOR_EACH (suspect, &finding->launches) {
         if (catalog_site(&diagnosis->catalog, suspect->work.site)->kind == WORK_UNKNOWN) {
             finding_note(finding, 0,

@@ -38,11 +38,12 @@ static json_object *value_json(const struct view *view, enum field_type type, co
     }
 }
 
-static void put_field(json_object *object, const struct view *view, const struct field *field,
+static void put_field(json_object *object, const struct process *process, const struct field *field,
                       const void *value)
 {
+    const struct view *view = &process->view;
     if (field->type == FIELD_WORK) {
-        json_put_work(object, view, value);
+        json_put_work(object, view, value, occasion_now(process, value));
         json_put(object, "stack", json_frames(frames_of_work(view, value)));
     } else if (field->type == FIELD_ORIGIN) {
         put_call(object, view, value);
@@ -60,7 +61,9 @@ static void write_event(struct report *report, struct process *process, const st
     json_put(object, "event", json_text(schema->name));
     json_put(object, "pid", json_count(process->view.catalog->process.pid));
     for (const struct field *field = schema->fields; field->name; field++)
-        put_field(object, &process->view, field, (const char *)event + field->offset);
+        put_field(object, process, field, (const char *)event + field->offset);
+    if (event->type == EVENT_SYNC)
+        json_put_transfer(object, transfer_in_sync((const struct sync_event *)event));
     if (event->type == EVENT_WORK)
         json_put(object, "event", json_object_get(json_object_object_get(object, "work")));
     json_write(report->out, object);

@@ -1,6 +1,9 @@
 /* The json format: one document with every process and finding. */
+#include "diagnose/sanitizer.h"
 #include "report/formats/json_values.h"
 #include "report/report.h"
+
+#include <inttypes.h>
 
 enum {
     JSON_VERSION = 1
@@ -59,7 +62,7 @@ static json_object *process_json(const struct diagnosis *diagnosis)
 static json_object *suspect_json(const struct view *view, const struct suspect *suspect)
 {
     json_object *object = json_object_new_object();
-    json_put_work(object, view, &suspect->work);
+    json_put_work(object, view, &suspect->work, occasion_of_work(view, &suspect->work));
     json_object *arguments =
         json_put(object, "arguments", suspect->arguments.count ? json_object_new_array() : NULL);
     FOR_EACH (argument, &suspect->arguments) {
@@ -80,6 +83,32 @@ static json_object *note_json(const struct view *view, const struct note *note)
     return object;
 }
 
+static json_object *noticed_json(const struct view *view, const struct finding *finding)
+{
+    struct occasion occasion =
+        catalog_occasion(view->catalog, finding->call.thread, finding->call.time);
+    json_object *object = note_json(view, &finding->noticed);
+    json_put(object, "ranges", json_ranges(&occasion));
+    return object;
+}
+
+static void put_and_free(json_object *object, const char *key, char *text)
+{
+    json_put(object, key, json_text(text));
+    free(text);
+}
+
+static json_object *access_json(const struct access *access)
+{
+    static const char *const NAMES[] = {
+        [ACCESS_READ] = "read", [ACCESS_WRITE] = "write", [ACCESS_ATOMIC] = "atomic"};
+    json_object *object = json_object_new_object();
+    json_put(object, "kind", json_text(NAMES[access->kind]));
+    put_and_free(object, "address", alloc_format("0x%" PRIx64, access->address));
+    json_put(object, "granularity_bytes", json_count(access->granularity));
+    return object;
+}
+
 static json_object *entry_json(const struct entry *entry)
 {
     const struct finding *finding = entry->finding;
@@ -91,13 +120,16 @@ static json_object *entry_json(const struct entry *entry)
     json_put(object, "count", json_count(entry->count));
     json_put(object, "error", json_error(finding->error));
     json_put(object, "message", json_text(finding->message));
-    json_put(object, "help", json_text(finding->help));
+    put_and_free(object, "help", help_for(view, finding));
+    put_and_free(object, "sanitizer_command", sanitizer_command(view->catalog, finding));
+    json_put(object, "access", finding->access.granularity ? access_json(&finding->access) : NULL);
+    json_put(object, "device_stack",
+             finding->device_stack.count ? json_frames(frames_in_kernel(view, finding)) : NULL);
     json_put(object, "label", json_text(catalog_string(view->catalog, finding->label)));
     json_object *launches = json_put(object, "launches", json_object_new_array());
     FOR_EACH (suspect, &finding->launches)
         json_append(launches, suspect_json(view, suspect));
-    json_put(object, "noticed",
-             finding->noticed.message ? note_json(view, &finding->noticed) : NULL);
+    json_put(object, "noticed", finding->noticed.message ? noticed_json(view, finding) : NULL);
     json_object *notes = json_put(object, "notes", json_object_new_array());
     FOR_EACH (note, &finding->notes)
         json_append(notes, note_json(view, note));

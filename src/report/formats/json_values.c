@@ -60,7 +60,8 @@ json_object *json_frames(struct frames frames)
         json_put(object, "file", json_text(frame->file));
         json_put(object, "line", json_count_if(frame->line, frame->line));
         json_put(object, "module", json_text(frame->module));
-        json_put(object, "offset", json_count_if(!frame->python, frame->offset));
+        json_put(object, "offset",
+                 json_count_if(!frame->python && !frame->on_device, frame->offset));
         json_put(object, "own", json_object_new_boolean(frame->own));
     }
     ARRAY_FREE(&frames.list);
@@ -77,7 +78,26 @@ static const char *work_kind_name(uint32_t kind)
     return kind < COUNT_OF(NAMES) ? NAMES[kind] : NULL;
 }
 
-void json_put_work(json_object *object, const struct view *view, const struct work_event *work)
+json_object *json_ranges(const struct occasion *occasion)
+{
+    json_object *array = occasion->knows_ranges ? json_object_new_array() : NULL;
+    FOR_EACH_RANGE (name, occasion)
+        json_append(array, json_text(name));
+    return array;
+}
+
+void json_put_transfer(json_object *object, struct transfer transfer)
+{
+    static const char *const NAMES[] = {[COPY_TO_DEVICE] = "host-to-device",
+                                        [COPY_TO_HOST] = "device-to-host",
+                                        [COPY_ON_DEVICE] = "device-to-device"};
+    json_put(object, "bytes", json_count_if(transfer_bytes(transfer), transfer_bytes(transfer)));
+    json_put(object, "direction",
+             json_text(transfer.direction < COUNT_OF(NAMES) ? NAMES[transfer.direction] : NULL));
+}
+
+void json_put_work(json_object *object, const struct view *view, const struct work_event *work,
+                   struct occasion occasion)
 {
     const struct catalog *catalog = view->catalog;
     const struct site *site = catalog_site(catalog, work->site);
@@ -98,6 +118,10 @@ void json_put_work(json_object *object, const struct view *view, const struct wo
     json_put(object, "sequence", json_count_if(work->sequence, work->sequence));
     json_put(object, "call", json_text(catalog_function(catalog, site->stack)));
     json_put(object, "captured", json_object_new_boolean((site->flags & SITE_CAPTURED) != 0));
+    json_put(object, "ranges", json_ranges(&occasion));
+    json_put(object, "repeat", json_count_if(occasion.repeat, occasion.repeat));
+    if (site->kind == WORK_COPY || site->kind == WORK_MEMSET)
+        json_put_transfer(object, work->transfer);
     if (site->kind == WORK_GRAPH) {
         json_put(object, "graph",
                  json_count(catalog_graph(catalog, site->kernel)->definition.number));

@@ -22,7 +22,13 @@ json_object *json_put(json_object *object, const char *key, json_object *value);
 json_object *json_append(json_object *array, json_object *value);
 
 /* Adds the work's fields, all but its stack. */
-void json_put_work(json_object *object, const struct view *view, const struct work_event *work);
+void json_put_work(json_object *object, const struct view *view, const struct work_event *work,
+                   struct occasion occasion);
+
+/* Null where they are not known. */
+json_object *json_ranges(const struct occasion *occasion);
+
+void json_put_transfer(json_object *object, struct transfer transfer);
 
 /* Writes the value with no raw control character in a string, and frees it. */
 void json_write(FILE *out, json_object *value);

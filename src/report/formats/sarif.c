@@ -142,6 +142,7 @@ static void put_locations(json_object *result, const struct roots *roots, const 
     if (!json_object_array_length(locations))
         add_program_as_location(locations, view->catalog);
     json_object *related = json_put(result, "relatedLocations", json_object_new_array());
+    add_location(related, roots, frames_in_kernel(view, finding), "inside the kernel");
     for (size_t i = 1; i < finding->launches.count; i++)
         add_location(related, roots, frames_of_work(view, &finding->launches.items[i].work),
                      "another suspect");
@@ -157,10 +158,12 @@ static json_object *result_json(const struct roots *roots, const struct entry *e
     const struct finding *finding = entry->finding;
     struct text message = {0};
     text_add_printable(&message, finding->message);
-    if (finding->help) {
+    char *help = help_for(&entry->process->view, finding);
+    if (help) {
         text_add(&message, "\nhelp: ");
-        text_add_printable(&message, finding->help);
+        text_add_printable(&message, help);
     }
+    free(help);
     json_object *result = json_object_new_object();
     json_put(result, "ruleId", json_text(KINDS[finding->kind].name));
     json_put(result, "ruleIndex", json_count(finding->kind));

@@ -81,35 +81,43 @@ static bool was_just_shown_here(const struct report *report, const struct entry 
 {
     struct stat here;
     const struct shown_event *shown = &entry->replayed->shown;
-    return report->closes_a_run && report->processes.count == 1 && shown->inode &&
-           fstat(fileno(report->out), &here) == 0 && here.st_dev == shown->device &&
-           here.st_ino == shown->inode;
+    return report->closes_a_run && shown->inode && fstat(fileno(report->out), &here) == 0 &&
+           here.st_dev == shown->device && here.st_ino == shown->inode;
+}
+
+/* Its headline is on the same screen, so this only points to it. */
+static void add_reminder(struct text *out, const struct entry *entry)
+{
+    const struct view *view = &entry->process->view;
+    const struct finding *finding = entry->finding;
+    struct frames frames = frames_of_finding(view, finding);
+    struct frame place = innermost_own_frame(&frames);
+    text_format(out, LOG_PREFIX "the %s is shown above", KINDS[finding->kind].name);
+    if (finding->launches.count > 1) {
+        text_format(out, ", with %s",
+                    finding->kind == FINDING_NOT_TRACED ? "its launches" : "its suspects");
+    } else if (place.own) {
+        text_add(out, ", at ");
+        describe_place(out, view, &place);
+    }
+    describe_label(out, view, finding);
+    text_add(out, "\n");
+    ARRAY_FREE(&frames.list);
 }
 
 static void add_entry(struct text *out, const struct report *report, const struct entry *entry)
 {
     const struct view *view = &entry->process->view;
-    finding_headline(out, view, entry->finding);
-    add_origin(out, report, entry);
-    if (!was_just_shown_here(report, entry)) {
-        finding_details(out, view, entry->finding);
-        text_add(out, entry->replayed->history ? entry->replayed->history : "");
+    if (was_just_shown_here(report, entry)) {
+        add_reminder(out, entry);
+        add_origin(out, report, entry);
+        finding_notes(out, view, entry->finding, entry->replayed->shown.notes);
         return;
     }
-    struct frames frames = frames_of_finding(view, entry->finding);
-    struct frame place = innermost_own_frame(&frames);
-    text_add(out, "  shown above");
-    if (entry->finding->launches.count > 1) {
-        text_format(out, ", with %s",
-                    entry->finding->kind == FINDING_NOT_TRACED ? "its launches" : "its suspects");
-    } else if (place.function) {
-        text_add(out, ", at ");
-        describe_place(out, view, &place);
-    }
-    describe_label(out, view, entry->finding);
-    text_add(out, "\n");
-    ARRAY_FREE(&frames.list);
-    finding_notes(out, view, entry->finding, entry->replayed->shown.notes);
+    finding_headline(out, view, entry->finding);
+    add_origin(out, report, entry);
+    finding_details(out, view, entry->finding);
+    text_add(out, entry->replayed->history ? entry->replayed->history : "");
 }
 
 static void add_last_launches(struct text *out, const struct process *process)

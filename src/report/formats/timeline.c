@@ -56,7 +56,7 @@ static json_object *work_item(const struct process *process, const struct work_e
                                        (struct origin){work->time, work->thread, 0});
     text_free(&name);
     json_object *arguments = arguments_of(item);
-    json_put_work(arguments, view, work);
+    json_put_work(arguments, view, work, occasion_now(process, work));
     put_call_site(arguments, view, site->stack, catalog_kernel_of(view->catalog, work));
     return item;
 }

@@ -235,6 +235,42 @@ void decode_shaped_copy_on_device(const struct cuda_call *call, struct details *
     *out = (struct details){WORK_COPY};
 }
 
+static enum copy_direction direction_between(CUmemorytype source, CUmemorytype destination)
+{
+    static const enum copy_direction DIRECTIONS[2][2] = {{COPY_ON_DEVICE, COPY_TO_HOST},
+                                                         {COPY_TO_DEVICE, COPY_ANY}};
+    return source == CU_MEMORYTYPE_UNIFIED || destination == CU_MEMORYTYPE_UNIFIED
+               ? COPY_ANY
+               : DIRECTIONS[source == CU_MEMORYTYPE_HOST][destination == CU_MEMORYTYPE_HOST];
+}
+
+/* A description that the driver has refused may not be readable. */
+void decode_2d_copy(const struct cuda_call *call, struct details *out)
+{
+    PARAMETERS(cuMemcpy2D_v2);
+    decode_shaped_copy(call, out);
+    if (call->succeeded && in->pCopy) {
+        out->direction = direction_between(in->pCopy->srcMemoryType, in->pCopy->dstMemoryType);
+        out->amount = in->pCopy->WidthInBytes * in->pCopy->Height;
+    }
+}
+
+void decode_3d_copy(const struct cuda_call *call, struct details *out)
+{
+    PARAMETERS(cuMemcpy3D_v2);
+    decode_shaped_copy(call, out);
+    if (call->succeeded && in->pCopy) {
+        out->direction = direction_between(in->pCopy->srcMemoryType, in->pCopy->dstMemoryType);
+        out->amount = in->pCopy->WidthInBytes * in->pCopy->Height * in->pCopy->Depth;
+    }
+}
+
+void decode_peer_copy(const struct cuda_call *call, struct details *out)
+{
+    PARAMETERS(cuMemcpyPeer);
+    *out = (struct details){WORK_COPY, .direction = COPY_ON_DEVICE, .amount = in->ByteCount};
+}
+
 void decode_memset_8(const struct cuda_call *call, struct details *out)
 {
     PARAMETERS(cuMemsetD8_v2);

@@ -17,7 +17,7 @@ decoder decode_operation, decode_host_function, decode_outside_wait, decode_unkn
 
 decoder decode_copy, decode_copy_to_device, decode_copy_to_host, decode_copy_on_device,
     decode_shaped_copy;
-decoder decode_shaped_copy_on_device;
+decoder decode_shaped_copy_on_device, decode_2d_copy, decode_3d_copy, decode_peer_copy;
 decoder decode_memset_8, decode_memset_16, decode_memset_32, decode_shaped_memset;
 
 decoder decode_device_allocation, decode_pitched_allocation, decode_pool_allocation;

@@ -50,6 +50,8 @@ static void take_kernel(const CUDA_KERNEL_NODE_PARAMS_v1 *in, struct details *ou
                                 .node = out->node,
                                 .grid = DIM(in, gridDim),
                                 .block = DIM(in, blockDim),
+                                .parameters = in->kernelParams,
+                                .extra = in->extra,
                                 .amount = in->sharedMemBytes};
 }
 

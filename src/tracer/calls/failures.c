@@ -6,9 +6,10 @@
 #include "tracer/guard/guard.h"
 #include "tracer/journal/definitions.h"
 #include "tracer/journal/evidence.h"
+#include "tracer/journal/occasions.h"
 #include "tracer/model/context_setup.h"
 #include "tracer/model/doubt.h"
-#include "tracer/model/memory.h"
+#include "tracer/model/memory_index.h"
 #include "tracer/model/stream_table.h"
 #include "tracer/stacks/modules.h"
 
@@ -135,8 +136,12 @@ static uint32_t report_refusal(struct thread *thread, const struct cuda_call *la
     doubt_launch_numbers();
     struct cause cause = cause_of_refusal(&refusal, stream ? stream->context->id : 0);
     journal_offer_to_log(&thread->logged, &cause, sizeof cause);
-    return record_failure(&refusal.head, cause,
-                          details->flags & SITE_NODE_CALL ? NULL : &refusal.launch.number);
+    bool is_numbered = !(details->flags & SITE_NODE_CALL);
+    struct occasion_note occasion = {is_numbered ? count_repeat(now.stack) : 0,
+                                     thread_note_ranges(thread)};
+    if (failure_is_new(EVENT_REFUSAL, cause))
+        record_occasion(now, occasion);
+    return record_failure(&refusal.head, cause, is_numbered ? &refusal.launch.number : NULL);
 }
 
 /* For a node that is no kernel, or whose kernel the driver has not seen. */
@@ -183,11 +188,15 @@ static uint32_t report_api_error(struct thread *thread, const struct cuda_call *
     /* Searching the history is slow, and only a failure's first time is described. */
     struct cause cause = {{pair(event.origin.stack, (uint32_t)event.error),
                            pair(event.family, event.kernel), event.kernel ? event.amount : 0}};
-    if (details->has_pointers && event.family != API_OTHER &&
-        failure_is_new(EVENT_API_ERROR, cause)) {
-        event.destination = memory_describe(details->destination, UINT64_MAX);
+    bool is_news = event.family != API_OTHER && failure_is_new(EVENT_API_ERROR, cause);
+    if (is_news)
+        record_occasion(event.origin, (struct occasion_note){.ranges = thread_note_ranges(thread)});
+    if (is_news && details->has_pointers) {
+        struct memory_index index = memory_index_make();
+        event.destination = memory_describe(&index, details->destination, UINT64_MAX);
         if (event.family == API_COPY)
-            event.source = memory_describe(details->source, UINT64_MAX);
+            event.source = memory_describe(&index, details->source, UINT64_MAX);
+        memory_index_free(&index);
     }
     return record_failure(&event.head, cause, NULL);
 }

@@ -81,6 +81,8 @@ void wait_begin_for_copy(struct thread *thread, const struct cuda_call *call)
     begin(thread,
           (struct wait){stream->kind == STREAM_DEFAULT ? WAIT_BLOCKING_STREAMS : WAIT_STREAM,
                         call->details.waiting == WAITS, stream->context, stream_ref_to(stream)});
+    if (call->details.waiting == WAITS)
+        thread->wait.transfer = transfer_of(call->details.direction, call->details.amount);
 }
 
 void wait_begin_perhaps(struct thread *thread, const struct cuda_call *call)
@@ -135,11 +137,14 @@ void wait_end(struct thread *thread, int error, bool always_record)
         return;
     struct origin origin = thread_origin(thread);
     origin.time = wait.start;
-    record(&(struct sync_event){EVENT_HEAD(EVENT_SYNC, sync_event), error, origin, waited,
-                                wait.launches, wait.context ? wait.context->id : 0, wait.stream.id,
-                                journal_count_sync()}
-                .head);
-    uint32_t key[] = {origin.stack, (uint32_t)error};
+    struct copy_sync_event event = {{EVENT_HEAD(EVENT_SYNC, sync_event), error, origin, waited,
+                                     wait.launches, wait.context ? wait.context->id : 0,
+                                     wait.stream.id, journal_count_sync()},
+                                    wait.transfer};
+    if (transfer_bytes(wait.transfer))
+        event.sync.head.words = sizeof event / EVENT_WORD;
+    record(&event.sync.head);
+    uint32_t key[] = {origin.stack, (uint32_t)error, wait.transfer.bytes_low};
     journal_offer_to_log(&thread->logged, key, sizeof key);
     printf_forget_finished_printers();
 }

@@ -8,6 +8,7 @@
 #include "tracer/calls/syncs.h"
 #include "tracer/journal/definitions.h"
 #include "tracer/journal/evidence.h"
+#include "tracer/journal/occasions.h"
 #include "tracer/model/captures.h"
 #include "tracer/model/context_use.h"
 #include "tracer/model/doubt.h"
@@ -168,6 +169,7 @@ static void describe_replay(struct accepted *accepted, struct site *site, CUgrap
     accepted->queued.work.replay = replay.number;
     accepted->queued.weight = backlog_weight(replay.nodes);
     accepted->queued.marked_graph = replay.marked_graph;
+    accepted->queued.executable = replay.executable;
     accepted->queued.may_wait_outside = replay.may_wait_outside;
 }
 
@@ -177,9 +179,11 @@ static void describe(struct accepted *accepted, struct thread *thread, const str
     const struct details *details = &call->details;
     const struct submission *submission = &thread->submission;
     struct origin now = thread_origin(thread);
-    const struct known_kernel *kernel =
-        details->work == WORK_LAUNCH ? kernel_for(&thread->kernels, details->handle, call->symbol)
-                                     : &NO_KERNEL;
+    bool ran_here = !submission->captured && submission->stream->context->handle == call->context;
+    struct kernel_handle where = {details->handle, ran_here ? call->context : NULL};
+    const struct known_kernel *kernel = details->work == WORK_LAUNCH
+                                            ? kernel_for(&thread->kernels, where, call->symbol)
+                                            : &NO_KERNEL;
     *accepted = (struct accepted){{{EVENT_HEAD(EVENT_WORK, work_event), now.thread, now.time,
                                     .behind = submission->captured ? 0 : submission->behind,
                                     .stream = submission->stream->id},
@@ -198,7 +202,12 @@ static void describe(struct accepted *accepted, struct thread *thread, const str
         work->shared_bytes = (uint32_t)details->amount;
     } else if (details->work == WORK_GRAPH) {
         describe_replay(accepted, &site, details->handle);
+    } else if (details->work == WORK_COPY || details->work == WORK_MEMSET) {
+        work->transfer = transfer_of(details->direction, details->amount);
     }
+    if ((details->work == WORK_LAUNCH || details->work == WORK_GRAPH) && !submission->captured)
+        accepted->queued.repeat = count_repeat(now.stack);
+    accepted->queued.ranges = thread_note_ranges(thread);
     site.flags |= submission->captured ? SITE_CAPTURED : 0;
     work->site = record_site(&site, &thread->sites);
     thread->succeeded_since = now.stack;
@@ -222,15 +231,20 @@ static void offer_to_log(struct thread *thread, const struct work_event *work, u
     journal_offer_to_log(&thread->logged, key, sizeof key);
 }
 
-static void note_escape(const struct thread *thread, const struct work_event *work)
+static void note_escape(const struct thread *thread, const struct queued_work *queued)
 {
     uint32_t capture_stack = capture_begun_by(thread->id);
-    if (capture_stack)
-        record_failure(
-            &(struct capture_escape_event){EVENT_HEAD(EVENT_CAPTURE_ESCAPE, capture_escape_event),
-                                           capture_stack, *work}
-                 .head,
-            (struct cause){{work->site}}, NULL);
+    struct cause cause = {{queued->work.site}};
+    if (!capture_stack)
+        return;
+    if (failure_is_new(EVENT_CAPTURE_ESCAPE, cause))
+        record_occasion((struct origin){queued->work.time, thread->id},
+                        (struct occasion_note){queued->repeat, queued->ranges});
+    record_failure(
+        &(struct capture_escape_event){EVENT_HEAD(EVENT_CAPTURE_ESCAPE, capture_escape_event),
+                                       capture_stack, queued->work}
+             .head,
+        cause, NULL);
 }
 
 /* Returns the marker to queue behind it, if any. */
@@ -283,7 +297,7 @@ static bool note_accepted(struct thread *thread, const struct cuda_call *call)
     if (accepted.prints)
         printf_add_printer(stream, &accepted.queued);
     if (call->details.work == WORK_LAUNCH)
-        note_escape(thread, work);
+        note_escape(thread, &accepted.queued);
     stream_queue_marker(stream, claimed);
     return work->number && !accepted.kernel->communicates;
 }

@@ -28,6 +28,19 @@ void unwinder_start(void)
     unw_get_accessors(unw_local_addr_space)->access_mem = access_memory;
 }
 
+size_t unwind_from_signal(void *registers, uint64_t *addresses, size_t most)
+{
+    unw_cursor_t cursor;
+    size_t depth = 0;
+    if (unw_init_local2(&cursor, registers, UNW_INIT_SIGNAL_FRAME) != 0)
+        return 0;
+    do
+        unw_get_reg(&cursor, UNW_REG_IP, &addresses[depth++]);
+    while (depth < most && unw_step(&cursor) > 0);
+    addresses[0]++;
+    return depth;
+}
+
 #ifdef __SANITIZE_THREAD__
 int unwind_without_cache(void **addresses, int most)
 {

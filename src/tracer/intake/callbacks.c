@@ -6,10 +6,12 @@
 #include "tracer/calls/work.h"
 #include "tracer/intake/apis.h"
 #include "tracer/model/captures.h"
+#include "tracer/model/code.h"
 #include "tracer/model/context_use.h"
 #include "tracer/model/graph_nodes.h"
 #include "tracer/model/memory.h"
 #include "tracer/model/stream_table.h"
+#include "tracer/watch/driver_faults.h"
 #include "tracer/watch/exit.h"
 #include "tracer/watch/faults.h"
 #include "tracer/watch/heartbeat.h"
@@ -187,6 +189,7 @@ static void on_new_context(CUcontext context)
 {
     on_cuda_start();
     context_uses_allow(context);
+    driver_fault_forget();
 }
 
 static void on_context_end(const struct thread *thread, CUcontext context)
@@ -197,6 +200,7 @@ static void on_context_end(const struct thread *thread, CUcontext context)
     streams_context_destroyed(context);
     memory_context_destroyed(context, thread && thread->current.api ? thread->current.stack : 0);
     kernels_forget_handles();
+    code_context_destroyed(context);
 }
 
 /* The driver holds its locks here, so none of these may call CUDA or walk the stack. */
@@ -212,7 +216,9 @@ static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
     else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING && resource)
         on_context_end(thread, resource->context);
     else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED && module)
-        kernels_module_loaded(module->pCubin, module->cubinSize);
+        code_loaded(resource->context, module->moduleId, module->pCubin, module->cubinSize);
+    else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING && module)
+        code_unloaded(resource->context, module->moduleId);
     else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED && graph && thread)
         thread->new_node = graph->node;
     else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED && graph)
@@ -316,7 +322,9 @@ static bool choose(CUpti_CallbackDomain domain, CUpti_CallbackId id, const char 
     return id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED ||
            id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED ||
            id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING ||
-           id == CUPTI_CBID_RESOURCE_MODULE_LOADED || id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED ||
+           id == CUPTI_CBID_RESOURCE_MODULE_LOADED ||
+           id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING ||
+           id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED ||
            id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED ||
            id == CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING;
 }

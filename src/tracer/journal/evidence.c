@@ -3,6 +3,7 @@
 #include "trace/schema.h"
 #include "tracer/guard/guard.h"
 #include "tracer/journal/definitions.h"
+#include "tracer/journal/occasions.h"
 
 static struct lock lock = LOCK(RANK_DETAIL);
 static struct id_table ids GUARDED_BY(lock);
@@ -76,7 +77,15 @@ size_t evidence_room(void)
 
 void record_suspects(enum suspicion suspicion, struct work_list *list, uint32_t flags)
 {
+    enum {
+        MOST_OCCASION_BYTES = 32 << 10
+    };
+    size_t written = 0;
     work_list_fold(list, evidence_room());
+    FOR_EACH (queued, &list->work)
+        if (written < MOST_OCCASION_BYTES)
+            written += record_occasion((struct origin){queued->work.time, queued->work.thread},
+                                       (struct occasion_note){queued->repeat, queued->ranges});
     record(&(struct suspects_event){EVENT_HEAD(EVENT_SUSPECTS, suspects_event), suspicion,
                                     (uint32_t)list->work.count,
                                     flags | (list->folded ? SUSPECTS_FOLDED : 0)}

@@ -135,6 +135,7 @@ static void open_log(void) NEEDS(lock)
     struct text problems = {0};
     live.is_open = true;
     live.goes_to_stderr = log_output_open(&problems);
+    live.symbols.library_paths = tracer_options.library_path;
     live.view = (struct view){&live.diagnosis.catalog, &live.symbols, &tracer_options,
                               live.goes_to_stderr && wants_colour(STDERR_FILENO)};
     live.analyst = (struct analyst){&live.diagnosis, &live.view, on_line, on_finding};

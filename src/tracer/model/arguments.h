@@ -1,23 +1,38 @@
-/* The arguments of a stream's unfinished launches. They can be users' data, so they stay in memory
- * unless their launch becomes a suspect. */
+/* The arguments of unfinished launches. They can be users' data, so they stay in memory, and only a
+ * suspect's small ones and pointers ever enter the trace. */
 #pragma once
 
-#include "base/array.h"
 #include "tracer/model/kernels.h"
 
-struct kept_argument {
+/* One launch's, laid out as the kernel gets them. */
+struct arguments {
     uint64_t sequence;
-    uint64_t bits; /* of an argument of up to 8 bytes */
-    uint32_t index, size;
+    const struct known_kernel *kernel;
+    uint32_t node;  /* its index, if it is part of a graph */
+    uint32_t count; /* that could be read */
+    uint64_t words[];
 };
 
-/* In the order of their launches, from `first` on. A zeroed one is empty. */
-struct kept_arguments {
-    ARRAY(struct kept_argument) list;
-    size_t first;
+/* One after another, from byte `first` on. A zeroed list is empty. */
+struct argument_list {
+    char *bytes;
+    size_t first, size, capacity;
 };
+
+#define FOR_EACH_ARGUMENTS(name, list)                                                             \
+    for (struct arguments *name = arguments_after(list, NULL); name;                               \
+         name = arguments_after(list, name))
+
+/* The first, after null. Null after the last. */
+struct arguments *arguments_after(const struct argument_list *list, const struct arguments *last);
 
 /* Only for a launch that the driver has accepted, and so has read the same addresses. */
-void arguments_keep(struct kept_arguments *kept, uint64_t sequence,
+void arguments_keep(struct argument_list *list, uint64_t sequence,
                     const struct known_kernel *kernel, const struct details *launch);
-void arguments_drop_through(struct kept_arguments *kept, uint64_t sequence);
+
+/* Returns the copy, which lasts until the list changes. */
+struct arguments *arguments_copy(struct argument_list *list, const struct arguments *arguments);
+
+/* For a list in the order of its launches. */
+void arguments_drop_through(struct argument_list *list, uint64_t sequence);
+void arguments_free(struct argument_list *list);

@@ -39,9 +39,11 @@ static struct context_event describe_device(CUdevice device)
 
 void context_read_limits(struct context *context)
 {
-    size_t stack = 0;
+    size_t stack = 0, heap = 0;
     driver.cuCtxGetLimit(&stack, CU_LIMIT_STACK_SIZE);
+    driver.cuCtxGetLimit(&heap, CU_LIMIT_MALLOC_HEAP_SIZE);
     context->stack_limit = stack;
+    context->heap_limit = heap;
     printf_buffer_read_size(context);
 }
 

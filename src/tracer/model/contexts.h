@@ -39,7 +39,7 @@ struct context {
     _Atomic int foreseen_error; /* which the tracer's thread has seen, and no call of the program's
                                    has yet */
     _Atomic uint32_t destroyer; /* the thread whose call is destroying it */
-    _Atomic uint64_t stack_limit;
+    _Atomic uint64_t stack_limit, heap_limit;
     struct stream *_Atomic default_stream;
     _Atomic bool blocking_stream_marked; /* since the default stream's last work */
     _Atomic uint64_t waits;              /* counts those that hold all its streams */

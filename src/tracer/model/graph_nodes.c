@@ -68,17 +68,22 @@ void graph_node_destroyed(CUgraphNode node)
 struct node_work graph_node_describe(const struct details *work, uint32_t stack)
 {
     const struct known_kernel *kernel =
-        work->work == WORK_LAUNCH ? kernel_for(NULL, work->handle, NULL) : NULL;
+        work->work == WORK_LAUNCH ? kernel_for(NULL, (struct kernel_handle){work->handle}, NULL)
+                                  : NULL;
     struct site site = {.kind = work->work,
                         .flags = SITE_CAPTURED,
                         .kernel = kernel ? kernel->id : 0,
                         .stack = stack,
                         .block = work->block};
+    struct argument_list arguments = {0};
+    if (kernel)
+        arguments_keep(&arguments, 0, kernel, work);
     return (struct node_work){{EVENT_HEAD(EVENT_GRAPH_NODE, graph_node_event),
                                .site = record_site(&site, NULL), .grid = work->grid,
                                .shared_bytes = (uint32_t)work->amount},
                               work->work,
-                              kernel && (kernel->flags & KERNEL_PRINTS)};
+                              kernel && (kernel->flags & KERNEL_PRINTS),
+                              arguments};
 }
 
 static uint32_t work_of(CUgraphNodeType type)
@@ -137,13 +142,16 @@ static struct details read_node(struct nodes *nodes, size_t index, CUgraphNodeTy
 {
     CUgraphNode handle = nodes->list.items[index].handle;
     struct details work = {work_of(type)};
-    CUDA_KERNEL_NODE_PARAMS launch;
+    CUDA_KERNEL_NODE_PARAMS launch = {0};
     CUgraph inner;
     bool is_explained = false;
     if (type == CU_GRAPH_NODE_TYPE_KERNEL && !driver.cuGraphKernelNodeGetParams(handle, &launch))
         work = (struct details){WORK_LAUNCH,
                                 .handle = launch.func ? (void *)launch.func : (void *)launch.kern,
-                                .grid = DIM(&launch, gridDim), .block = DIM(&launch, blockDim),
+                                .grid = DIM(&launch, gridDim),
+                                .block = DIM(&launch, blockDim),
+                                .parameters = launch.kernelParams,
+                                .extra = launch.extra,
                                 .amount = launch.sharedMemBytes};
     if (type == CU_GRAPH_NODE_TYPE_EVENT_RECORD)
         is_explained = note_recorded_event(handle);
@@ -196,4 +204,11 @@ struct nodes graph_nodes_of(CUgraph graph, bool is_outermost, size_t marker)
     if (!add_contents(&nodes, 0, graph, is_outermost ? 0 : 1))
         describe(nodes.list.items, &(struct details){WORK_UNKNOWN});
     return nodes;
+}
+
+void graph_nodes_free(struct nodes *nodes)
+{
+    FOR_EACH (node, &nodes->list)
+        arguments_free(&node->work.arguments);
+    ARRAY_FREE(&nodes->list);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "tracer/model/call.h"
+#include "tracer/model/arguments.h"
 
 #define NO_MARKER SIZE_MAX
 
@@ -10,6 +10,7 @@ struct node_work {
     struct graph_node_event event; /* its site is 0 if the node can neither fault nor hang */
     uint32_t kind;
     bool prints;
+    struct argument_list arguments; /* of a launch; they belong to the node */
 };
 
 struct node {
@@ -27,6 +28,8 @@ struct nodes {
 
 /* The first stands for the graph itself. Unless it is the outermost, all share `marker`. */
 struct nodes graph_nodes_of(CUgraph graph, bool is_outermost, size_t marker);
+
+void graph_nodes_free(struct nodes *nodes);
 
 /* Details that are no launch's only give the kind of work. */
 struct node_work graph_node_describe(const struct details *work, uint32_t stack);

@@ -29,6 +29,7 @@ struct executable {
     struct graph_replay replay;
     struct nodes nodes;
     bool has_changed;
+    uint32_t first_unchanged_replay; /* the first that ran the nodes as they are */
     const struct marking *marking;
     ARRAY(struct graph_node_event) recorded; /* by index, as that version has them */
     size_t changes;                          /* since a version that has no base */
@@ -63,7 +64,7 @@ void graph_destroyed(CUgraphExec handle)
     lock_take(&lock);
     struct executable *executable = MAP_FIND(&graphs.executables, handle);
     if (executable) {
-        ARRAY_FREE(&executable->nodes.list);
+        graph_nodes_free(&executable->nodes);
         ARRAY_FREE(&executable->recorded);
         id_table_clear(&executable->versions);
         map_remove(&graphs.executables, executable);
@@ -108,6 +109,8 @@ static void replace(struct executable *executable, size_t index, struct nodes *f
         fresh->list.items[i].handle = are_paired || i == 0 ? old[i].handle : NULL;
         fresh->list.items[i].is_disabled = are_paired && old[i].is_disabled;
     }
+    for (size_t i = 0; i < old_count; i++)
+        arguments_free(&old[i].work.arguments);
     for (struct node *outer = nodes->list.items; outer < old; outer++)
         if (outer + outer->descendants >= old)
             outer->descendants += count - old_count;
@@ -157,7 +160,7 @@ void graph_updated(CUgraphExec handle, CUgraph graph)
         replace(executable, 0, &fresh);
     }
     lock_release(&lock);
-    ARRAY_FREE(&fresh.list);
+    graph_nodes_free(&fresh);
 }
 
 void graph_child_swapped(CUgraphExec handle, CUgraphNode node, CUgraph child)
@@ -172,7 +175,7 @@ void graph_child_swapped(CUgraphExec handle, CUgraphNode node, CUgraph child)
         replace(executable, index, &fresh);
     }
     lock_release(&lock);
-    ARRAY_FREE(&fresh.list);
+    graph_nodes_free(&fresh);
 }
 
 void graph_node_changed(CUgraphExec handle, CUgraphNode node, struct node_work work)
@@ -181,9 +184,12 @@ void graph_node_changed(CUgraphExec handle, CUgraphNode node, struct node_work w
     struct executable *executable = MAP_FIND(&graphs.executables, handle);
     if (executable) {
         size_t index = place_for(executable, node);
+        struct node_work old = executable->nodes.list.items[index].work;
         executable->nodes.list.items[index].work = work;
         executable->has_changed = true;
+        work = old;
     }
+    arguments_free(&work.arguments);
     lock_release(&lock);
 }
 
@@ -287,6 +293,7 @@ static uint32_t marked_graph_of(const struct executable *executable) NEEDS(lock)
 static void describe_replays(struct executable *executable) NEEDS(lock)
 {
     struct graph_replay replay = {.graph = version_of(executable),
+                                  .executable = executable->definition.number,
                                   .number = executable->replay.number,
                                   .marked_graph =
                                       executable->marking ? marked_graph_of(executable) : 0};
@@ -299,6 +306,7 @@ static void describe_replays(struct executable *executable) NEEDS(lock)
     }
     executable->replay = replay;
     executable->has_changed = false;
+    executable->first_unchanged_replay = replay.number + 1;
 }
 
 struct graph_replay graph_launched(CUgraphExec handle)
@@ -342,4 +350,25 @@ void graph_record_running_nodes(const struct queued_work *queued)
                         .head);
     free(is_waiting);
     free(has_finished);
+}
+
+void graph_copy_arguments(const struct queued_work *queued, struct argument_list *list)
+{
+    if (!queued->executable)
+        return;
+    lock_take(&lock);
+    MAP_FOR_EACH (struct executable, executable, &graphs.executables) {
+        if (executable->definition.number != queued->executable || executable->has_changed ||
+            queued->work.replay < executable->first_unchanged_replay)
+            continue;
+        FOR_EACH (node, &executable->nodes.list) {
+            const struct arguments *arguments = arguments_after(&node->work.arguments, NULL);
+            if (!runs(node) || !arguments)
+                continue;
+            struct arguments *copy = arguments_copy(list, arguments);
+            copy->sequence = queued->work.sequence;
+            copy->node = (uint32_t)(node - executable->nodes.list.items);
+        }
+    }
+    lock_release(&lock);
 }

@@ -3,18 +3,19 @@
 #include "base/alloc.h"
 #include "base/peek.h"
 #include "cuda/driver.h"
-#include "symbols/cubin.h"
+#include "cuda/undocumented/fault_record.h"
 #include "tracer/guard/locks.h"
 #include "tracer/journal/definitions.h"
+#include "tracer/model/code.h"
 
 #include <string.h>
 
 static struct lock lock = LOCK(RANK_OWNER);
 static struct {
-    struct map by_handle;     /* -> const struct known_kernel * */
+    struct map by_handle;     /* struct kernel_handle -> const struct known_kernel * */
     struct map distinct;      /* struct known_kernel -> itself */
     struct map ids;           /* name's string and flags -> kernel */
-    struct map flags_by_name; /* only for kernels that have some */
+    ARRAY(uint64_t) keys;     /* of their code, by kernel from 1 */
     struct map stored_shapes; /* CUfunction -> struct stored_shape */
 } kernels GUARDED_BY(lock);
 static _Atomic uint64_t generation; /* of the handles */
@@ -24,39 +25,57 @@ struct stored_shape {
     uint64_t shared_bytes;
 };
 
-static void note_flags(const char *name, uint32_t flags)
+static struct kernel_event define(const char *name)
 {
+    uint64_t key = code_key(name);
+    struct kernel_event event = {EVENT_HEAD(EVENT_KERNEL, kernel_event), .flags = code_flags(key)};
     lock_take(&lock);
-    *(uint32_t *)map_insert(&kernels.flags_by_name, name, strlen(name), sizeof flags) |= flags;
-    lock_release(&lock);
-}
-
-void kernels_module_loaded(const char *cubin, size_t size)
-{
-    cubin_read_flags(cubin, size, note_flags);
-}
-
-static struct kernel_event define(const char *name) NEEDS(lock)
-{
-    const uint32_t *flags = map_find(&kernels.flags_by_name, name, strlen(name));
-    struct kernel_event event = {EVENT_HEAD(EVENT_KERNEL, kernel_event),
-                                 .name = record_string(name), .flags = flags ? *flags : 0};
+    event.name = record_string(name);
     uint32_t *id = MAP_INSERT(&kernels.ids, event, uint32_t);
     event.id = *id ? *id : (uint32_t)map_count(&kernels.ids);
-    if (!*id)
+    if (!*id) {
+        ARRAY_APPEND(&kernels.keys, key);
         record(&event.head);
+    }
     *id = event.id;
+    lock_release(&lock);
     return event;
 }
 
 uint32_t kernel_named(const char *name)
 {
-    if (!name)
-        return 0;
+    return name ? define(name).id : 0;
+}
+
+void kernels_record_assert_holders(const char *message)
+{
     lock_take(&lock);
-    uint32_t id = define(name).id;
+    uint32_t count = (uint32_t)kernels.keys.count;
+    uint64_t *keys = alloc_zeroed((count + 1) * sizeof *keys);
+    for (uint32_t i = 0; i < count; i++)
+        keys[i] = kernels.keys.items[i];
     lock_release(&lock);
-    return id;
+
+    int32_t *likenesses = alloc_zeroed((count + 1) * sizeof *likenesses);
+    struct assertion assertion = assertion_parse(message);
+    code_match_assertion(&assertion, keys, count, likenesses);
+    likenesses[count] = (int32_t)count;
+    for (uint32_t i = 0; i <= count; i++)
+        if (likenesses[i])
+            record(
+                &(struct assert_holder_event){EVENT_HEAD(EVENT_ASSERT_HOLDER, assert_holder_event),
+                                              i < count ? i + 1 : 0, likenesses[i]}
+                     .head);
+    assertion_free(&assertion);
+    free(likenesses);
+    free(keys);
+}
+
+static int32_t attribute(CUfunction function, CUfunction_attribute which)
+{
+    int value;
+    return function && driver.cuFuncGetAttribute(&value, which, function) == CUDA_SUCCESS ? value
+                                                                                          : UNKNOWN;
 }
 
 /* The driver takes either kind of handle for a launch, but only its own kind elsewhere. */
@@ -88,9 +107,8 @@ static uint32_t cluster_side(void *handle, bool function, CUfunction_attribute s
     return blocks > 0 ? (uint32_t)blocks : 0;
 }
 
-static void read_traits(struct known_kernel *kernel, void *handle)
+static void read_traits(struct known_kernel *kernel, void *handle, bool function)
 {
-    bool function = is_a_function(handle);
     kernel->cluster =
         (struct dim){cluster_side(handle, function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
                      cluster_side(handle, function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
@@ -102,49 +120,69 @@ static void read_traits(struct known_kernel *kernel, void *handle)
             return;
         kernel->parameters[kernel->parameter_count++] =
             (struct parameter){(uint16_t)offset, (uint16_t)size};
+        if (offset + size > kernel->parameter_bytes)
+            kernel->parameter_bytes = (uint32_t)(offset + size);
     }
 }
 
-static const struct known_kernel *learn(void *handle, const char *symbol)
+/* A dead context answers no question, so this cannot wait for a fault. */
+static void place_code(struct kernel_handle where, bool is_function, const char *name, uint32_t id)
+{
+    CUfunction function = where.handle;
+    CUmodule module = NULL;
+    if (!is_function && (!where.context || driver.cuKernelGetFunction(&function, where.handle)))
+        return;
+    driver.cuFuncGetModule(&module, function);
+    code_place((struct code_place){code_key(name), function_entry(function), id,
+                                   attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)},
+               where.context, module);
+}
+
+static const struct known_kernel *learn(struct kernel_handle where, const char *symbol)
 {
     struct known_kernel kernel = {0};
-    char *name = kernel_name(handle, symbol);
-    read_traits(&kernel, handle);
-    kernel.communicates = name && (strcasestr(name, "nccl") || strcasestr(name, "nvshmem"));
+    char *name = kernel_name(where.handle, symbol);
+    bool is_function = is_a_function(where.handle);
+    read_traits(&kernel, where.handle, is_function);
+    if (name) {
+        struct kernel_event event = define(name);
+        kernel.id = event.id;
+        kernel.flags = event.flags;
+        kernel.communicates = strcasestr(name, "nccl") || strcasestr(name, "nvshmem");
+        place_code(where, is_function, name, event.id);
+    }
     lock_take(&lock);
-    struct kernel_event event = name ? define(name) : (struct kernel_event){0};
-    kernel.id = event.id;
-    kernel.flags = event.flags;
     struct known_kernel *known = MAP_FIND(&kernels.distinct, kernel);
     if (!known)
         *(known = MAP_INSERT(&kernels.distinct, kernel, struct known_kernel)) = kernel;
-    *MAP_INSERT(&kernels.by_handle, handle, const struct known_kernel *) = known;
+    *MAP_INSERT(&kernels.by_handle, where, const struct known_kernel *) = known;
     lock_release(&lock);
     free(name);
     return known;
 }
 
-static const struct known_kernel *look_up(void *handle, const char *symbol)
+static const struct known_kernel *look_up(struct kernel_handle where, const char *symbol)
 {
     lock_take(&lock);
-    const struct known_kernel **found = MAP_FIND(&kernels.by_handle, handle),
+    const struct known_kernel **found = MAP_FIND(&kernels.by_handle, where),
                               *known = found ? *found : NULL;
     lock_release(&lock);
-    return known ? known : learn(handle, symbol);
+    return known ? known : learn(where, symbol);
 }
 
-const struct known_kernel *kernel_for(struct kernel_cache *cache, void *handle, const char *symbol)
+const struct known_kernel *kernel_for(struct kernel_cache *cache, struct kernel_handle where,
+                                      const char *symbol)
 {
     if (!cache)
-        return look_up(handle, symbol);
+        return look_up(where, symbol);
     if (cache->generation != generation) {
         cache->generation = generation;
         map_clear(&cache->by_handle);
     }
     const struct known_kernel **known =
-        MAP_INSERT(&cache->by_handle, handle, const struct known_kernel *);
+        MAP_INSERT(&cache->by_handle, where, const struct known_kernel *);
     if (!*known)
-        *known = look_up(handle, symbol);
+        *known = look_up(where, symbol);
     return *known;
 }
 
@@ -175,13 +213,6 @@ void kernel_apply_stored_shape(struct details *launch)
     launch->block = shape && shape->block.x ? shape->block : (struct dim){1, 1, 1};
     launch->amount = shape ? shape->shared_bytes : 0;
     lock_release(&lock);
-}
-
-static int32_t attribute(CUfunction function, CUfunction_attribute which)
-{
-    int value;
-    return function && driver.cuFuncGetAttribute(&value, which, function) == CUDA_SUCCESS ? value
-                                                                                          : UNKNOWN;
 }
 
 static uint32_t size_attribute(CUfunction function, CUfunction_attribute which)

@@ -5,7 +5,7 @@
 #include "tracer/model/call.h"
 
 enum {
-    MOST_PARAMETERS = 32
+    MOST_PARAMETERS = 64
 };
 
 struct parameter {
@@ -18,20 +18,25 @@ struct known_kernel {
     uint32_t flags;        /* enum kernel_flag */
     uint32_t communicates; /* it may wait for another process's kernel */
     struct dim cluster;    /* from __cluster_dims__ */
-    uint32_t parameter_count;
+    uint32_t parameter_count, parameter_bytes;
     struct parameter parameters[MOST_PARAMETERS];
 };
 
 /* A thread's own. A zeroed one is empty. */
 struct kernel_cache {
-    struct map by_handle; /* -> const struct known_kernel * */
+    struct map by_handle; /* struct kernel_handle -> const struct known_kernel * */
     uint64_t generation;
 };
 
-/* `handle` is a CUfunction or a CUkernel that the driver has accepted, and `symbol` is CUPTI's name
- * for it, if any. It asks the driver about a new handle. The result lasts, and the cache may be
- * null. */
-const struct known_kernel *kernel_for(struct kernel_cache *cache, void *handle, const char *symbol);
+struct kernel_handle {
+    void *handle;      /* a CUfunction or a CUkernel that the driver has accepted */
+    CUcontext context; /* the current one, if the kernel has just been launched in it; else null */
+};
+
+/* `symbol` is CUPTI's name for it, if any. It asks the driver about a new handle. The result lasts,
+ * and the cache may be null. */
+const struct known_kernel *kernel_for(struct kernel_cache *cache, struct kernel_handle where,
+                                      const char *symbol);
 
 /* A null name gives 0. */
 uint32_t kernel_named(const char *name);
@@ -49,4 +54,5 @@ struct kernel_limits kernel_limits(const struct details *launch, bool has_driver
 void kernel_store_shape(const struct details *shape);
 void kernel_apply_stored_shape(struct details *launch);
 
-void kernels_module_loaded(const char *cubin, size_t size);
+/* Takes the line that the driver printed. */
+void kernels_record_assert_holders(const char *message);

@@ -1,10 +1,10 @@
 #include "tracer/model/memory.h"
 
 #include "base/map.h"
-#include "base/peek.h"
-#include "cuda/driver.h"
 #include "tracer/guard/locks.h"
 #include "tracer/journal/journal.h"
+
+#include <unistd.h>
 
 enum {
     MOST_LIVE = 65536,
@@ -18,7 +18,7 @@ static struct {
     struct map opened_to_peers;        /* contexts */
     uint64_t past_count, serials;
 } history GUARDED_BY(lock);
-static _Atomic bool history_has_gaps; /* so an address that looks freed may be in use again */
+static _Atomic bool history_has_gaps;
 
 static void retire(struct allocation *allocation, uint32_t stack) NEEDS(lock)
 {
@@ -83,72 +83,41 @@ void memory_freed(uint64_t serial, uint64_t base, uint64_t end, uint32_t stack)
     lock_release(&lock);
 }
 
-static const struct allocation *later_of(const struct allocation *best,
-                                         const struct allocation *other, uint64_t address,
-                                         uint64_t sequence)
+static void add_to_copy(struct memory_history *copy, struct allocation allocation) NEEDS(lock)
 {
-    bool holds = address ? other->kind != MEMORY_NULL && address - other->base < other->size
-                         : other->kind == MEMORY_NULL;
-    bool is_later = !best || other->serial > best->serial;
-    return holds && is_later && other->allocated_after < sequence ? other : best;
+    if (MAP_FIND(&history.opened_to_peers, allocation.context))
+        allocation.device = (uint32_t)UNKNOWN;
+    ARRAY_APPEND(&copy->allocations, allocation);
 }
 
-/* CUDA's own mappings of host and managed memory are shared or inaccessible. */
-static bool is_ordinary_memory(const struct mapping *mapping, void *address)
+struct memory_history memory_copy_history(void)
 {
-    return *(uint64_t *)address - mapping->start < mapping->end - mapping->start &&
-           mapping->permissions[0] == 'r' && mapping->permissions[3] == 'p';
-}
-
-/* Module globals, and memory from other processes or APIs, come without a call that is followed. */
-static bool driver_knows(uint64_t address)
-{
-    CUpointer_attribute which = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
-    unsigned type = 0;
-    driver.cuPointerGetAttributes(1, &which, (void *[]){&type}, address);
-    return type != 0;
-}
-
-static const struct allocation *search(uint64_t address, uint64_t sequence, bool *is_live_now)
-    NEEDS(lock)
-{
-    const struct allocation *found = NULL;
-    MAP_FOR_EACH (struct allocation, allocation, &history.live) {
-        found = later_of(found, allocation, address, sequence);
-        *is_live_now |= address - allocation->base < allocation->size;
-    }
-    for (size_t i = 0; i < PAST_KEPT && i < history.past_count; i++)
-        found = later_of(found, &history.past[i], address, sequence);
-    return found;
-}
-
-struct pointer_facts memory_describe(uint64_t address, uint64_t sequence)
-{
-    struct pointer_facts unknown = {.address = address,
-                                    .kind = address ? MEMORY_UNKNOWN : MEMORY_NULL};
-    struct pointer_facts facts = unknown;
-    bool is_live_now = false;
+    struct memory_history copy = {.has_gaps = history_has_gaps};
     lock_take(&lock);
-    const struct allocation *found = search(address, sequence, &is_live_now);
-    bool was_freed = found && found->freed_stack && found->freed_after < sequence;
-    if (found)
-        facts = (struct pointer_facts){.address = address,
-                                       .base = found->base,
-                                       .size = found->size,
-                                       .kind = found->kind,
-                                       .device = MAP_FIND(&history.opened_to_peers, found->context)
-                                                     ? (uint32_t)UNKNOWN
-                                                     : found->device,
-                                       .allocated_stack = found->allocated_stack,
-                                       .freed_stack = was_freed ? found->freed_stack : 0};
+    MAP_FOR_EACH (struct allocation, allocation, &history.live)
+        add_to_copy(&copy, *allocation);
+    for (size_t i = 0; i < PAST_KEPT && i < history.past_count; i++)
+        add_to_copy(&copy, history.past[i]);
     lock_release(&lock);
-    if (!address || (found && !was_freed))
-        return facts;
-    if (history_has_gaps || (!is_live_now && driver_knows(address)))
-        return unknown;
+    return copy;
+}
 
-    /* Both can hold, since malloc may take over a range that the driver has given back. */
-    if (find_mapping(is_ordinary_memory, &address))
-        facts.kind = MEMORY_PAGEABLE;
-    return facts;
+UNCHECKED bool memory_find_from_signal(uint64_t address, struct allocation *found)
+{
+    enum {
+        MOST_TRIES = 100,
+        MALLOC_HEADER = 16 /* which free() reads */
+    };
+    int tries = 0;
+    while (pthread_mutex_trylock(&lock.mutex) != 0)
+        if (++tries == MOST_TRIES || usleep(1))
+            return false;
+    *found = (struct allocation){0};
+    MAP_FOR_EACH (struct allocation, allocation, &history.live)
+        if (allocation->kind == MEMORY_DEVICE &&
+            (address - allocation->base < allocation->size ||
+             (!found->size && allocation->base - address <= MALLOC_HEADER)))
+            *found = *allocation;
+    pthread_mutex_unlock(&lock.mutex);
+    return found->size;
 }

@@ -1,6 +1,7 @@
 /* The history of allocations and frees, in bounded memory. */
 #pragma once
 
+#include "base/array.h"
 #include "tracer/model/call.h"
 
 struct allocation {
@@ -24,9 +25,14 @@ uint64_t memory_serial_at(uint64_t base);
  * forgotten. */
 void memory_freed(uint64_t serial, uint64_t base, uint64_t end, uint32_t stack);
 
-/* What the address pointed at when the work with this sequence number was submitted. It may ask the
- * driver. */
-struct pointer_facts memory_describe(uint64_t address, uint64_t sequence);
+struct memory_history {
+    ARRAY(struct allocation) allocations; /* the caller frees them */
+    bool has_gaps;                        /* so an address that looks freed may be in use again */
+};
+struct memory_history memory_copy_history(void);
+
+/* For a signal handler, outside the guard: the live device memory at the address, or just above. */
+bool memory_find_from_signal(uint64_t address, struct allocation *found);
 
 /* Other devices may use the context's memory from now on. */
 void memory_opened_to_peers(CUcontext context);

@@ -67,7 +67,7 @@ struct stream {
     _Atomic uint64_t noted_own_marker;     /* this one's, in a dependency of the default stream */
 
     struct queue queue; /* its progress is that which the trace has */
-    struct kept_arguments arguments;
+    struct argument_list arguments;
     uint32_t unreported, unqueried; /* pieces of work */
 
     uint64_t backlog; /* at most this many graph nodes, or their like, are unfinished */

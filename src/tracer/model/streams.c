@@ -162,8 +162,7 @@ void stream_forget_work(struct stream *stream)
 {
     queue_forget(&stream->queue);
     ARRAY_FREE(&stream->dependencies);
-    ARRAY_FREE(&stream->arguments.list);
-    stream->arguments.first = 0;
+    arguments_free(&stream->arguments);
 }
 
 void stream_restate(struct stream *stream, size_t most, void (*write)(const struct event *))

@@ -10,6 +10,7 @@ static struct lock lock = LOCK(RANK_OWNER);
 static struct map threads GUARDED_BY(lock); /* id -> struct thread */
 static pthread_key_t exit_key;
 static void (*tell_of_end)(struct thread *thread); /* null without the key */
+static ranges_slot *(*find_own_ranges)(void);
 static _Thread_local struct thread *self;
 
 static void retire(void *unused)
@@ -18,6 +19,9 @@ static void retire(void *unused)
     if (tracer_state != TRACER_TRACING || !self)
         return;
     tell_of_end(self);
+    /* A later thread may get the same id. */
+    static const struct python_thread WITHOUT_RANGES;
+    ranges_note(&self->ranges, &WITHOUT_RANGES, self->id);
     free(self->missing_kernel);
     stack_cache_end(&self->stacks);
     map_clear(&self->kernels.by_handle);
@@ -42,6 +46,11 @@ void threads_start(void (*on_end)(struct thread *thread))
         tell_of_end = on_end;
 }
 
+void threads_follow_ranges(ranges_slot *(*own_ranges)(void))
+{
+    find_own_ranges = own_ranges;
+}
+
 struct thread *thread_if_known(void)
 {
     return self;
@@ -57,6 +66,7 @@ struct thread *thread_self(void)
     self->id = id;
     pthread_getcpuclockid(pthread_self(), &self->cpu_clock);
     lock_release(&lock);
+    self->stacks.python.ranges = find_own_ranges ? find_own_ranges() : NULL;
     stack_cache_begin(&self->stacks);
     if (tell_of_end)
         pthread_setspecific(exit_key, self);
@@ -73,6 +83,11 @@ struct origin thread_origin(struct thread *thread)
         current->stack = stack_record(&stack, &thread->stacks);
     }
     return (struct origin){now, thread->id, current->api ? current->stack : 0};
+}
+
+uint32_t thread_note_ranges(struct thread *thread)
+{
+    return ranges_note(&thread->ranges, &thread->stacks.python, thread->id);
 }
 
 bool threads_blocked_on(CUcontext context)

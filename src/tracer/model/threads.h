@@ -3,6 +3,7 @@
 
 #include "tracer/model/call.h"
 #include "tracer/model/streams.h"
+#include "tracer/stacks/ranges.h"
 #include "tracer/stacks/stacks.h"
 
 #include <time.h>
@@ -28,8 +29,9 @@ struct wait {
     struct context *context;
     struct stream_ref stream;
     uint64_t through, launches, start;
-    bool is_last;    /* before the context is destroyed */
-    CUcontext green; /* narrows a wait for a context to this green one */
+    bool is_last;             /* before the context is destroyed */
+    struct transfer transfer; /* if it is a copy's, and no work event will tell of that */
+    CUcontext green;          /* narrows a wait for a context to this green one */
 };
 
 /* A position in a stream, as an event records it. */
@@ -63,6 +65,7 @@ struct thread {
 
     /* So that a launch meets no other thread. */
     struct stack_cache stacks;
+    struct range_cache ranges;
     struct kernel_cache kernels;
     struct {
         struct map by_handle;
@@ -87,6 +90,9 @@ struct thread {
 /* `on_end` runs inside the guard, as a thread that has made a traced call ends. */
 void threads_start(void (*on_end)(struct thread *thread));
 
+/* Takes libtrace.so's function. */
+void threads_follow_ranges(ranges_slot *(*own_ranges)(void));
+
 struct thread *thread_self(void);
 
 /* Null if this thread has made no traced call. It takes no lock. */
@@ -94,6 +100,9 @@ struct thread *thread_if_known(void);
 
 /* Describes the thread's current call, and records its stack on first use. */
 struct origin thread_origin(struct thread *thread);
+
+/* After that: records its NVTX ranges if they have changed, and returns their handle. */
+uint32_t thread_note_ranges(struct thread *thread);
 
 /* These know of blocked threads only while hangs are watched. */
 bool threads_blocked_on(CUcontext context);

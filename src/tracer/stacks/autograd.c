@@ -58,7 +58,7 @@ static bool is_waiting_in_backward(const struct python_snapshot *snapshot)
 }
 
 /* With two threads in backward, there is no telling whose work this is. */
-static void find_waiting_thread(struct python_snapshot *snapshot)
+static const void *find_waiting_thread(struct python_snapshot *snapshot)
 {
     const void *states[MOST_CANDIDATES], *waiting = NULL;
     size_t count = list_states(states), found = 0;
@@ -70,12 +70,26 @@ static void find_waiting_thread(struct python_snapshot *snapshot)
     }
     if (found != 1 || (waiting != states[count - 1] && !python_snapshot_take(snapshot, waiting)))
         snapshot->count = 0;
+    return snapshot->count ? waiting : NULL;
 }
 
 size_t autograd_waiting_frames(struct python_thread *thread, struct python_frame *frames)
 {
     if (!python_snapshot_holds(thread->waited_for))
-        find_waiting_thread(thread->waited_for);
+        thread->waiting_state = find_waiting_thread(thread->waited_for);
     memcpy(frames, thread->waited_for->frames, thread->waited_for->count * sizeof *frames);
     return thread->waited_for->count;
+}
+
+const struct thread_ranges *autograd_waiting_ranges(const struct python_thread *thread)
+{
+    const struct thread_ranges *ranges = NULL;
+    if (!thread->waiting_state || !thread->ranges)
+        return NULL;
+    lock_take(&lock);
+    FOR_EACH (other, &threads)
+        if ((*other)->state == thread->waiting_state)
+            ranges = *(*other)->ranges;
+    lock_release(&lock);
+    return ranges;
 }

@@ -1,5 +1,6 @@
 #include "tracer/stacks/stacks.h"
 
+#include "base/alloc.h"
 #include "tracer/host/unwinder.h"
 #include "tracer/journal/definitions.h"
 #include "tracer/stacks/modules.h"
@@ -107,6 +108,20 @@ void stack_capture(struct raw_stack *stack, struct stack_cache *cache, const cha
     stack->python_count = capture_python(stack, cache);
     if (stack->native_count == MOST_NATIVE_FRAMES || stack->python_count == MOST_PYTHON_FRAMES)
         stack->key.flags |= STACK_CUT;
+}
+
+void stack_capture_stopped(struct raw_stack *stack, void *registers, const void *python_state)
+{
+    struct python_snapshot *snapshot = alloc_zeroed(sizeof *snapshot);
+    *stack = (struct raw_stack){.generation = modules_generation(), .key.function = ""};
+    loader_walk_begins();
+    stack->native_count = unwind_from_signal(registers, stack->native, MOST_NATIVE_FRAMES);
+    loader_walk_ends();
+    stack->key.native = digest_of(stack->native, stack->native_count * sizeof(uint64_t));
+    if (python_state && python_snapshot_take(snapshot, python_state))
+        stack->python_count = snapshot->count;
+    memcpy(stack->key.python, snapshot->frames, stack->python_count * sizeof *snapshot->frames);
+    free(snapshot);
 }
 
 /* Python's names are copied when first seen, since its code objects do not last. */

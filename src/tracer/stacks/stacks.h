@@ -38,4 +38,7 @@ void stack_capture(struct raw_stack *stack, struct stack_cache *cache, const cha
                    uint64_t now);
 uint32_t stack_record(struct raw_stack *stack, struct stack_cache *cache);
 
+/* Of another thread, which a signal has stopped. Its Python state may be null. */
+void stack_capture_stopped(struct raw_stack *stack, void *registers, const void *python_state);
+
 void stacks_forget(void);

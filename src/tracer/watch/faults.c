@@ -6,16 +6,18 @@
 #include "tracer/model/context_use.h"
 #include "tracer/model/doubt.h"
 #include "tracer/model/graphs.h"
-#include "tracer/model/memory.h"
 #include "tracer/model/stream_table.h"
+#include "tracer/watch/driver_faults.h"
+#include "tracer/watch/fault_causes.h"
 #include "tracer/watch/fault_progress.h"
 
+#include <stdatomic.h>
 #include <unistd.h>
 
 enum {
     PATIENCE_STEPS = 500,
     STEP_US = 1000,
-    MOST_SUSPECTS_WITH_ARGUMENTS = 64,
+    MOST_REPLAYS_WITH_ARGUMENTS = 16,
     MOST_COMPLETIONS = 4
 };
 
@@ -33,7 +35,7 @@ struct gathering {
     bool ends_work;
     uint32_t submitters;
     struct work_list suspects;
-    ARRAY(struct kept_argument) arguments;
+    struct argument_list arguments;
 };
 
 static bool count_submitters(struct stream *stream, void *count)
@@ -62,42 +64,25 @@ static void wait_for_evidence(int error)
 static bool gather(struct stream *stream, void *data) NEEDS(stream->lock)
 {
     struct gathering *gathering = data;
-    size_t next = gathering->suspects.work.count, last = next + MOST_SUSPECTS_WITH_ARGUMENTS;
+    size_t next = gathering->suspects.work.count;
     gathering->submitters += stream->submitters;
     stream_list_work(stream, &gathering->suspects, WORK_POSSIBLY_FAULTING);
     const struct queued_work *suspects = gathering->suspects.work.items;
-    last = last < gathering->suspects.work.count ? last : gathering->suspects.work.count;
-    FOR_EACH (argument, &stream->arguments.list) {
-        while (next < last && suspects[next].work.sequence < argument->sequence)
+    size_t last = gathering->suspects.work.count;
+    FOR_EACH_ARGUMENTS (arguments, &stream->arguments) {
+        while (next < last && suspects[next].work.sequence < arguments->sequence)
             next++;
-        if (next < last && suspects[next].work.sequence == argument->sequence)
-            ARRAY_APPEND(&gathering->arguments, *argument);
+        if (next < last && suspects[next].work.sequence == arguments->sequence)
+            arguments_copy(&gathering->arguments, arguments);
     }
     if (gathering->ends_work)
         stream_forget_work(stream);
     return false;
 }
 
-/* Describing a pointer calls CUDA. */
-static void record_arguments(const struct gathering *gathering, uint64_t sequence)
-{
-    FOR_EACH (kept, &gathering->arguments) {
-        if (kept->sequence != sequence)
-            continue;
-        struct argument_event event = {EVENT_HEAD(EVENT_ARGUMENT, argument_event),
-                                       kept->index,
-                                       sequence,
-                                       kept->size,
-                                       {.address = kept->bits}};
-        if (kept->size == sizeof(uintptr_t))
-            event.value = memory_describe(kept->bits, sequence);
-        record(&event.head);
-    }
-}
-
 enum evidence_depth {
-    WITHOUT_ARGUMENTS,
-    WITH_ARGUMENTS,
+    WITHOUT_CAUSES,
+    WITH_CAUSES,
     FINAL /* the streams forget their work too */
 };
 
@@ -119,13 +104,17 @@ static void record_evidence(const struct context *context, int error, enum evide
     record_suspects(SUSPECTED_OF_FAULT, &gathering.suspects,
                     (launch_numbers_may_vary() ? SUSPECTS_NUMBERS_MAY_VARY : 0) |
                         (is_exact ? 0 : SUSPECTS_UNNARROWED));
-    for (size_t i = 0; i < gathering.suspects.work.count; i++) {
-        graph_record_running_nodes(&gathering.suspects.work.items[i]);
-        if (depth != WITHOUT_ARGUMENTS && i < MOST_SUSPECTS_WITH_ARGUMENTS)
-            record_arguments(&gathering, gathering.suspects.work.items[i].work.sequence);
+    uint64_t newest = 0, replays = 0;
+    FOR_EACH (suspect, &gathering.suspects.work) {
+        graph_record_running_nodes(suspect);
+        if (suspect->executable && replays++ < MOST_REPLAYS_WITH_ARGUMENTS)
+            graph_copy_arguments(suspect, &gathering.arguments);
+        newest = suspect->work.sequence;
     }
+    if (depth != WITHOUT_CAUSES && newest)
+        record_causes(context, error, &gathering.arguments, newest);
     ARRAY_FREE(&gathering.suspects.work);
-    ARRAY_FREE(&gathering.arguments);
+    arguments_free(&gathering.arguments);
 }
 
 static void set_has_evidence(bool value)
@@ -151,12 +140,13 @@ static void record_fault(struct context *context, struct fault_event *fault) NEE
 {
     set_has_evidence(true);
     if (calls_under_way())
-        record_evidence(context, fault->error, WITHOUT_ARGUMENTS);
+        record_evidence(context, fault->error, WITHOUT_CAUSES);
     wait_for_evidence(fault->error);
     mark_the_dead(context);
     record_evidence(context, fault->error, FINAL);
     record(&fault->head);
     streams_note_fault();
+    driver_fault_forget();
     has_assert = false;
     /* More messages of the same assert may come, and say nothing of the work that runs by then. */
     set_has_evidence(fault->error == ERROR_ASSERT);
@@ -196,18 +186,21 @@ void fault_foreseen(struct context *context, int error)
     context->foreseen_error = error;
     if (!context->dead) {
         set_has_evidence(true);
-        record_evidence(context, error, WITH_ARGUMENTS);
+        record_evidence(context, error, WITH_CAUSES);
     }
     lock_release(&fault_lock);
 }
 
 void fault_announced_by_assert(const char *message)
 {
+    static _Atomic bool had_one;
     record_text(EVENT_ASSERT, message);
+    if (!atomic_exchange(&had_one, true))
+        kernels_record_assert_holders(message);
     has_assert = true;
     lock_take(&lock);
     if (!has_evidence)
-        record_evidence(NULL, ERROR_ASSERT, WITHOUT_ARGUMENTS);
+        record_evidence(NULL, ERROR_ASSERT, WITHOUT_CAUSES);
     has_evidence = true;
     lock_release(&lock);
 }
@@ -223,7 +216,7 @@ void fault_complete_evidence(void)
         int error = incomplete_error;
         completions++;
         if (error)
-            record_evidence(incomplete_context, error, WITH_ARGUMENTS);
+            record_evidence(incomplete_context, error, WITH_CAUSES);
     }
     lock_release(&fault_lock);
 }

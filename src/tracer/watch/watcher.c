@@ -154,6 +154,10 @@ bool watcher_do(void (*job)(void *), void *argument)
     clockid_t cpu_clock;
     if (pthread_getcpuclockid(watcher, &cpu_clock) != 0)
         return false;
+    static _Atomic bool is_taken;
+    for (int step = 0; atomic_exchange(&is_taken, true); step++)
+        if (step == STEPS_UNTIL_STUCK || usleep(STEP_US))
+            return false;
     errand_argument = argument;
     errand = job;
     uint64_t deadline = journal_time() + tracer_options.exit_wait + GRACE_S * UINT64_C(1000000000);
@@ -167,5 +171,7 @@ bool watcher_do(void (*job)(void *), void *argument)
         if (used - before < LEAST_CPU_NS)
             break;
     }
-    return !errand;
+    bool is_done = errand == NULL;
+    is_taken = !is_done;
+    return is_done;
 }

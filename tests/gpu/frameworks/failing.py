@@ -7,10 +7,12 @@ def embedding():
     import torch
 
     table = torch.nn.Embedding(10, 4).cuda()
-    indexes = torch.tensor([1, 12], device="cuda")
-    rows = table(indexes)  # embedding's line
-    for _ in range(5):
-        rows = rows * 2 + 1
+    for step in range(20):
+        with torch.cuda.nvtx.range(f"step {step}"):
+            indexes = torch.tensor([1, 12 if step == 17 else 2], device="cuda")
+            rows = table(indexes)  # embedding's line
+            for _ in range(5):
+                rows = rows * 2 + 1
     print(rows.sum().item())
 
 
@@ -26,6 +28,37 @@ def triton_store():
     cells = torch.zeros(100, device="cuda")
     fill[(1,)](cells, 1 << 30, 128)  # triton_store's line
     print((cells + 1).sum().item())
+
+
+def triton_misaligned():
+    import torch
+    import triton
+    import triton.language as tl
+
+    @triton.jit
+    def fill(target, shift, is_second: tl.constexpr):
+        cell = (target.to(tl.pointer_type(tl.int8)) + shift).to(tl.pointer_type(tl.float32))
+        if is_second:
+            tl.store(cell, 2.0)  # the misaligned store
+        else:
+            tl.store(cell, 1.0)
+
+    cells = torch.zeros(100, device="cuda")
+    for is_second in (False, True, False):
+        fill[(1,)](cells, 4, is_second)
+    fill[(1,)](cells, 2, True)  # triton_misaligned's line
+    print(cells.sum().item())
+
+
+def compiled():
+    import torch
+
+    table = torch.nn.Embedding(10, 4).cuda()
+    model = torch.compile(lambda indexes: table(indexes).relu())
+    with torch.no_grad():
+        for last in (2, 12):
+            rows = model(torch.tensor([1, last], device="cuda"))  # compiled's line
+    print(rows.sum().item())
 
 
 def cupy_kernel():
@@ -109,7 +142,8 @@ def backward():
     values.gather(0, indexes).sum().backward()
     loss = values.gather(0, indexes).sum()
     indexes.data += 100
-    loss.backward()  # backward's line
+    with torch.cuda.nvtx.range("step 2"):
+        loss.backward()  # backward's line
     print(values.grad.sum().item())
 
 

@@ -1,0 +1,144 @@
+/* Lets the tracer see a SIGSEGV before the program's own action is taken. The kernel has this
+ * file's handler, and the program is always told of its own. */
+#include "preload/preload.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+typedef int action_setter(int, const struct sigaction *, struct sigaction *);
+typedef sighandler_t handler_setter(int, sighandler_t);
+
+static action_setter *_Atomic next_sigaction;
+static _Atomic pid_t watched_process; /* a child of vfork shares this memory, and must leave it */
+static atomic_flag is_changing = ATOMIC_FLAG_INIT;
+
+/* A handler may be reading one while the other is written. */
+static struct sigaction actions[2];
+static _Atomic unsigned current;
+
+static void on_segfault(int number, siginfo_t *signal, void *registers);
+
+static void begin_change(sigset_t *mask)
+{
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, mask);
+    while (watched_process == getpid() && atomic_flag_test_and_set(&is_changing))
+        sched_yield();
+}
+
+/* Stands in front of whatever action the kernel now has. */
+static void end_change(const sigset_t *mask)
+{
+    int program_errno = errno;
+    struct sigaction action;
+    if (watched_process == getpid()) {
+        if (next_sigaction(SIGSEGV, NULL, &action) == 0 && action.sa_handler != SIG_IGN &&
+            action.sa_sigaction != on_segfault) {
+            actions[!current] = action;
+            current = !current;
+            action.sa_flags = action.sa_handler == SIG_DFL ? 0 : action.sa_flags;
+            action.sa_flags = (int)((unsigned)action.sa_flags & ~SA_RESETHAND) | SA_SIGINFO;
+            action.sa_sigaction = on_segfault;
+            next_sigaction(SIGSEGV, &action, NULL);
+        }
+        atomic_flag_clear(&is_changing);
+    }
+    pthread_sigmask(SIG_SETMASK, mask, NULL);
+    errno = program_errno;
+}
+
+/* An access faults again by itself, so the core dump shows the program's own instruction. */
+static void take_default_action(siginfo_t *signal)
+{
+    next_sigaction(SIGSEGV, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    if (signal->si_code <= 0 || signal->si_code == SI_KERNEL)
+        syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), SIGSEGV, signal);
+}
+
+static void on_segfault(int number, siginfo_t *signal, void *registers)
+{
+    int program_errno = errno;
+    void (*handler)(int, siginfo_t *, void *) = actions[current].sa_sigaction;
+    bool resets = (unsigned)actions[current].sa_flags & SA_RESETHAND;
+    if (watched_process == getpid())
+        loaded_tracer()->on_segfault(signal, registers, !handler);
+    if (!handler)
+        take_default_action(signal);
+    else if (resets)
+        sigaction(SIGSEGV, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    errno = program_errno;
+    /* The kernel passes all three to a plain handler too. */
+    if (handler)
+        handler(number, signal, registers);
+}
+
+void watch_crashes(void)
+{
+    sigset_t mask;
+    watched_process = getpid();
+    begin_change(&mask);
+    end_change(&mask);
+}
+
+// NOLINTBEGIN(*-parameter-name, *-reserved-*): the C library chose the names
+
+/* A sanitizer calls this before any constructor has run. */
+EXPORTED int sigaction(int number, const struct sigaction *action, struct sigaction *old)
+{
+    if (!next_sigaction)
+        signals_start();
+    if (number != SIGSEGV || !watched_process)
+        return next_sigaction(number, action, old);
+    sigset_t mask;
+    begin_change(&mask);
+    int result = next_sigaction(number, action, old);
+    if (result == 0 && old && old->sa_sigaction == on_segfault)
+        *old = actions[current];
+    end_change(&mask);
+    return result;
+}
+
+static sighandler_t set_handler(handler_setter *const _Atomic *next, int number,
+                                sighandler_t handler)
+{
+    if (!next_sigaction)
+        signals_start();
+    if (number != SIGSEGV || !watched_process)
+        return (*next)(number, handler);
+    sigset_t mask;
+    begin_change(&mask);
+    struct sigaction old = {.sa_handler = (*next)(number, handler)};
+    if (old.sa_sigaction == on_segfault)
+        old = actions[current];
+    end_change(&mask);
+    return old.sa_handler;
+}
+
+static handler_setter *_Atomic next_signal, *_Atomic next_strict_signal;
+
+EXPORTED sighandler_t signal(int number, sighandler_t handler)
+{
+    return set_handler(&next_signal, number, handler);
+}
+
+/* What `signal` means in strict ISO C. */
+EXPORTED sighandler_t __sysv_signal(int number, sighandler_t handler)
+{
+    return set_handler(&next_strict_signal, number, handler);
+}
+
+// NOLINTEND(*-parameter-name, *-reserved-*)
+
+/* A signal handler may call these, and must not call the loader. */
+void signals_start(void)
+{
+    next_signal = (handler_setter *)plain_dlsym(RTLD_NEXT, "signal");
+    next_strict_signal = (handler_setter *)plain_dlsym(RTLD_NEXT, "__sysv_signal");
+    next_sigaction = (action_setter *)plain_dlsym(RTLD_NEXT, "sigaction");
+}
