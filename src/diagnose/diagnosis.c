@@ -138,7 +138,7 @@ static const struct {
     [EVENT_WORK] = {{count_work, printf_note_launch, note_survival}},
     [EVENT_REFUSAL] = {{rule_launch_rejected, rule_no_kernel_image}, count_refusal},
     [EVENT_PROGRESS] = {{note_progress}},
-    [EVENT_SYNC] = {{count_sync, printf_note_sync}},
+    [EVENT_SYNC] = {{count_sync, printf_note_sync, note_survival}},
     [EVENT_SUSPECTS] = {{begin_suspects}},
     [EVENT_SUSPECT] = {{collect_suspect}},
     [EVENT_ARGUMENT] = {{collect_argument}},

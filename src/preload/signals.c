@@ -32,6 +32,16 @@ static void begin_change(sigset_t *mask)
         sched_yield();
 }
 
+/* A handler that was installed some other way may pass signals on to this file's. To stand in front
+ * of it would make a loop. */
+static void step_aside_if_replaced(void)
+{
+    struct sigaction action;
+    if (watched_process == getpid() && next_sigaction(SIGSEGV, NULL, &action) == 0 &&
+        action.sa_handler != SIG_IGN && action.sa_sigaction != on_segfault)
+        watched_process = 0;
+}
+
 /* Stands in front of whatever action the kernel now has. */
 static void end_change(const sigset_t *mask)
 {
@@ -97,6 +107,7 @@ EXPORTED int sigaction(int number, const struct sigaction *action, struct sigact
         return next_sigaction(number, action, old);
     sigset_t mask;
     begin_change(&mask);
+    step_aside_if_replaced();
     int result = next_sigaction(number, action, old);
     if (result == 0 && old && old->sa_sigaction == on_segfault)
         *old = actions[current];
@@ -113,6 +124,7 @@ static sighandler_t set_handler(handler_setter *const _Atomic *next, int number,
         return (*next)(number, handler);
     sigset_t mask;
     begin_change(&mask);
+    step_aside_if_replaced();
     struct sigaction old = {.sa_handler = (*next)(number, handler)};
     if (old.sa_sigaction == on_segfault)
         old = actions[current];

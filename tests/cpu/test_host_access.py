@@ -63,11 +63,33 @@ def test_the_program_s_handler_still_runs(run, handler, when):
     traced = run("touch(0)", handler) if when == "before" else run(f"{handler}; touch(0)")
     assert (traced.stdout, traced.kinds) == ("handled\n", ["host-access"])
     assert traced.finding["count"] == 1
+    assert traced.finding["severity"] == ("warning" if "exits" in handler else "error")
 
 
 def test_a_program_that_recovers_has_no_finding(run):
     traced = run("for (int i = 0; i < 50; i++) if (!sigsetjmp(recovery, 1)) touch(0)", RECOVERS)
     assert (traced.status, traced.stdout, traced.findings) == (0, "there\n" * 50, [])
+
+
+@pytest.mark.parametrize("ending", ["_exit(0)", "return 1"])
+def test_nor_has_one_that_waits_again_however_it_ends(run, ending):
+    traced = run(f"if (!sigsetjmp(recovery, 1)) touch(0); synchronise(); {ending}", RECOVERS)
+    assert traced.findings == []
+
+
+def test_a_handler_that_bypasses_the_preload_and_chains_runs_once(run):
+    traced = run(
+        """static struct sigaction old, asked;
+        void chains(int number, siginfo_t *signal, void *registers) {
+            static int depth; say("chained"); if (++depth > 3) _exit(77);
+            old.sa_sigaction(number, signal, registers);
+        }
+        __typeof__(sigaction) *raw = dlsym(dlopen("libc.so.6", RTLD_NOW), "sigaction");
+        raw(SIGSEGV, &(struct sigaction){.sa_sigaction = chains, .sa_flags = SA_SIGINFO}, &old);
+        sigaction(SIGSEGV, NULL, &asked); cells = NULL; touch(0)""",
+        "signal(SIGSEGV, exits)",
+    )
+    assert traced.stdout == "chained\nhandled\n"
 
 
 @pytest.mark.parametrize(

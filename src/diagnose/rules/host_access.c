@@ -13,8 +13,10 @@ static void raise_crash(struct diagnosis *diagnosis, const struct host_access_ev
         return;
     bool is_known = crash->kind == ACCESS_READ || crash->kind == ACCESS_WRITE;
     bool is_before = memory->address < memory->base;
-    finding->message = alloc_format("host code %s device memory, and crashed",
-                                    is_known ? DEEDS[crash->kind] : "touched");
+    finding->message = alloc_format("host code %s device memory, and %s",
+                                    is_known ? DEEDS[crash->kind] : "touched",
+                                    crash->is_fatal ? "crashed" : "may have crashed");
+    finding->severity = crash->is_fatal ? finding->severity : SEVERITY_WARNING;
     finding->noticed =
         (struct note){alloc_string("the segmentation fault was here"), crash->origin.stack};
     finding->access = (struct access){is_known ? crash->kind : ACCESS_UNKNOWN, memory->address, 1};
@@ -27,9 +29,10 @@ static void raise_crash(struct diagnosis *diagnosis, const struct host_access_ev
                              : " into",
                  byte_size(memory->size).text);
     if (!crash->is_fatal)
-        finding_note(finding, 0,
-                     "a signal handler of the program's ran, and the process ended in failure "
-                     "with no further work on that thread");
+        finding_note(
+            finding, 0,
+            "a signal handler of the program's ran, that thread launched and awaited nothing more, "
+            "and the process was not seen to end well");
     finding->help = alloc_string(
         is_before ? "was the pointer given to free or delete? Device memory needs cudaFree"
                   : "copy the data with cudaMemcpy, or allocate it with cudaMallocManaged");
@@ -45,7 +48,10 @@ void rule_host_access(struct diagnosis *diagnosis, const void *event)
 
 void note_survival(struct diagnosis *diagnosis, const void *event)
 {
-    if (((const struct work_event *)event)->thread == diagnosis->handled_crash.origin.thread)
+    const struct work_event *work = event;
+    const struct sync_event *sync = event;
+    if ((work->head.type == EVENT_WORK ? work->thread : sync->origin.thread) ==
+        diagnosis->handled_crash.origin.thread)
         diagnosis->handled_crash.head.type = 0;
 }
 

@@ -19,6 +19,8 @@ static struct {
     uint64_t past_count, serials;
 } history GUARDED_BY(lock);
 static _Atomic bool history_has_gaps;
+/* Of all allocations. Some runtimes handle a signal for each null pointer, and must not wait. */
+static _Atomic uint64_t lowest = UINT64_MAX, highest;
 
 static void retire(struct allocation *allocation, uint32_t stack) NEEDS(lock)
 {
@@ -50,6 +52,10 @@ void memory_allocated(struct allocation allocation)
     lock_take(&lock);
     allocation.serial = ++history.serials;
     allocation.allocated_after = journal_last_sequence();
+    if (allocation.kind == MEMORY_DEVICE && allocation.base < lowest)
+        lowest = allocation.base;
+    if (allocation.kind == MEMORY_DEVICE && allocation.base + allocation.size > highest)
+        highest = allocation.base + allocation.size;
     if (allocation.kind == MEMORY_NULL)
         history.past[history.past_count++ % PAST_KEPT] = allocation;
     else if (map_count(&history.live) < MOST_LIVE)
@@ -108,6 +114,8 @@ UNCHECKED bool memory_find_from_signal(uint64_t address, struct allocation *foun
         MOST_TRIES = 100,
         MALLOC_HEADER = 16 /* which free() reads */
     };
+    if (address >= highest || address + MALLOC_HEADER < lowest)
+        return false;
     int tries = 0;
     while (pthread_mutex_trylock(&lock.mutex) != 0)
         if (++tries == MOST_TRIES || usleep(1))
