@@ -41,6 +41,7 @@ enum frame_choice {
 /* Text values are null when unset, and point at the caller's strings otherwise. */
 struct options {
     int log, fail_on, markers, marker_method, on_hang, frames;
+    int nvtx;   /* only checked here: the preload reads it before any option is parsed */
     int format; /* -1 when unset */
     bool sync_each_launch, allow_no_launches, gen_suppressions, builtin_suppressions, locate;
     bool sanitizer_command;

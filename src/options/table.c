@@ -47,6 +47,8 @@ const struct option_spec OPTION_TABLE[] = {
     {"trace-limit", OPTION_SIZE, TRACING, AT(trace_limit), "SIZE", "1G", 1 << 20, 1ULL << 50,
      "Bound on one trace file, at least 1M. At the limit the oldest routine events are dropped and "
      "counted."},
+    {"nvtx", OPTION_CHOICE, TRACING, AT(nvtx), "on|off", "on", 0, 0,
+     "Follow NVTX ranges. Turn it off if the program sets up an NVTX tool of its own, and that gets no calls."},
     {"cupti", OPTION_TEXT, TRACING, AT(cupti), "PATH", NULL, 0, 0,
      "The CUPTI library to use, instead of the one that is found."},
     {"frames", OPTION_CHOICE, ALL, AT(frames), "own|all", "own", 0, 0,

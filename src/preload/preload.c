@@ -19,6 +19,7 @@ static pthread_mutex_t label_lock = PTHREAD_MUTEX_INITIALIZER;
 static char own_path[PATH_MAX], tracer_path[PATH_MAX + sizeof TRACER_FILE];
 static size_t linked_modules;
 static pid_t first_process;
+static bool is_idle;
 
 const struct tracer_hooks *loaded_tracer(void)
 {
@@ -47,7 +48,7 @@ __attribute__((destructor)) static void prepare_to_finish(void)
 {
     static bool prepared;
     /* A forked child would only repeat what its parent is going to say. */
-    if (prepared || getpid() != first_process || (tracer && tracer->exit_is_abrupt()))
+    if (prepared || is_idle || getpid() != first_process || (tracer && tracer->exit_is_abrupt()))
         return;
     prepared = true;
     struct exit_facts facts = {0};
@@ -84,18 +85,33 @@ static bool locate_tracer(void)
     return true;
 }
 
+/* bash defines getenv and setenv itself, and they do not work before its main. */
+static const char *variable_or_empty(const char *name)
+{
+    char *(*get)(const char *) = (char *(*)(const char *))dlsym(RTLD_NEXT, "getenv");
+    const char *value = get ? get(name) : NULL;
+    return value ? value : "";
+}
+
 /* Unless it names another tool. */
 static void set_tool(const char *variable, const char *path)
 {
-    /* bash defines these two itself, and they do not work before its main. */
-    char *(*get)(const char *) = (char *(*)(const char *))dlsym(RTLD_NEXT, "getenv");
     int (*set)(const char *, const char *, int) =
         (int (*)(const char *, const char *, int))dlsym(RTLD_NEXT, "setenv");
-    if (!get || !set)
-        return;
-    const char *current = get(variable);
-    if (!current || !*current || strstr(current, strrchr(path, '/')))
+    const char *current = variable_or_empty(variable);
+    if (set && (!*current || strstr(current, strrchr(path, '/'))))
         set(variable, path, 1);
+}
+
+/* As in a child that has inherited the variables, but not LD_PRELOAD. */
+static bool is_loaded_only_by_nvtx(void)
+{
+    if (strcmp(variable_or_empty(NVTX_VARIABLE), own_path) != 0)
+        return false;
+    void *program = dlopen(NULL, RTLD_LAZY);
+    bool is_global = program && dlsym(program, PRELOAD_LINK_SYMBOL);
+    dlerror();
+    return !is_global;
 }
 
 static void before_fork(void)
@@ -119,9 +135,12 @@ __attribute__((constructor)) static void start(void)
     state.had_no_stderr = fcntl(STDERR_FILENO, F_GETFD) < 0;
     linked_modules = count_modules();
     signals_start();
-    if (locate_tracer()) {
+    bool is_located = locate_tracer();
+    is_idle = is_located && is_loaded_only_by_nvtx();
+    if (is_located && !is_idle) {
         set_tool(INJECTION_VARIABLE, tracer_path);
-        set_tool(NVTX_VARIABLE, own_path);
+        if (!strcasestr(variable_or_empty("LAUNCHTRACE_NVTX"), "off"))
+            set_tool(NVTX_VARIABLE, own_path);
         on_exit(finish, NULL);
         /* Being the first, these run closest to the fork, with the program's own outside them. */
         pthread_atfork(before_fork, after_fork, after_fork);

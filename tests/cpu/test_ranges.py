@@ -124,6 +124,20 @@ def test_another_tool_keeps_working(product, build, set_by):
     assert ranges_of(traced) == [["outer"]]
 
 
+def test_with_nvtx_off_a_tool_inside_the_program_gets_its_calls(product, build):
+    main = """int main(void) {
+        InitializeInjectionNvtx2_fnptr = own_tool; nvtxRangePushA("step"); launch("a", 1, 1, 0);
+    }"""
+    host = build(TOOL.replace("InitializeInjectionNvtx2", "own_tool") + main)
+    assert product.traced(host, nvtx="off").stdout == "tool step\n"
+    assert product.gated("--nvtx", "off", "--", host).stdout == "tool step\n"
+
+
+def test_a_child_without_the_preload_may_use_nvtx(product, build):
+    gated = product.gated("--", "env", "-u", "LD_PRELOAD", build(STEPS), 3, -1)
+    assert (gated.status, gated.process["launches"]) == (0, 3), gated.stderr
+
+
 @pytest.mark.parametrize("tool", ["", "core", "both"])
 def test_a_range_that_is_closed_with_a_payload_as_nccl_does(product, build, tool):
     payload = "#include <nvtx3/nvToolsExtPayload.h>\n"
