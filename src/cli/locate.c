@@ -214,6 +214,7 @@ void located_fault_apply(const struct located_fault *located, struct report *rep
         finding_narrow(finding, is_on_device_stack, &(struct settling){located, catalog});
     if (dropped) {
         reword_fault(catalog, finding);
+        entry->replayed->shown = (struct shown_event){0}; /* its headline is new */
         finding_note(finding, 0, "that rules out %s",
                      counted(dropped, "other suspect", "other suspects").text);
     }

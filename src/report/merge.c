@@ -21,7 +21,7 @@ static int by_time(const void *left, const void *right)
 /* Until the entries are folded, `count` holds their order, which keeps the sort stable. */
 static void gather(struct report *report, struct process *process)
 {
-    static const struct replayed_finding NOT_REPLAYED;
+    static struct replayed_finding not_replayed;
     for (size_t i = 0; i < process->diagnosis.findings.count; i++) {
         struct finding *finding = process->diagnosis.findings.items[i];
         ARRAY_APPEND(
@@ -30,7 +30,7 @@ static void gather(struct report *report, struct process *process)
                 .process = process,
                 .finding = finding,
                 .replayed =
-                    i < process->replayed.count ? &process->replayed.items[i] : &NOT_REPLAYED,
+                    i < process->replayed.count ? &process->replayed.items[i] : &not_replayed,
                 .count = report->entries.count,
                 .suppression = suppressions_match(&report->suppressions, &process->view, finding),
             });

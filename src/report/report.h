@@ -29,7 +29,7 @@ struct process {
 struct entry {
     struct process *process; /* the earliest */
     struct finding *finding;
-    const struct replayed_finding *replayed;
+    struct replayed_finding *replayed;
     ARRAY(struct process *) processes;
     uint64_t count;
     const struct suppression *suppression; /* null unless it is accepted */

@@ -100,7 +100,10 @@ bool belongs(struct symbols *symbols, enum glob_list list, const char *text)
     if (results->is_known[list] || !*text)
         return results->matches[list];
     for (const char *const *glob = GLOBS[list]; *glob; glob++)
-        results->matches[list] |= fnmatch(*glob, text, 0) == 0;
+        results->matches[list] |=
+            fnmatch(*glob, text, 0) == 0 ||
+            (starts_with(*glob, "*/") &&
+             fnmatch(*glob + strlen("*/"), text, 0) == 0); /* a relative path */
     if (list == IS_FRAMEWORK_PATH && symbols->library_paths)
         results->matches[list] |= is_named_by_option(symbols->library_paths, text);
     results->is_known[list] = true;

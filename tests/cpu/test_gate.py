@@ -195,6 +195,14 @@ SANITIZER_ANSWER = """========= COMPUTE-SANITIZER
 =========     Access to 0x8 is out of bounds
 =========     Saved host backtrace up to driver entry point at kernel launch time
 """
+# The sanitizer leaves a file's folder out.
+IN_A_HEADER = (
+    (SANITIZER_ANSWER % " in device_atomic_functions.hpp:107")
+    .replace("faulty", "atomicAdd")
+    .replace(
+        "Saved host", "    Device Frame: faulty(int *)+0x70 in k.cu:40\n=========     Saved host"
+    )
+)
 
 
 @pytest.mark.parametrize(
@@ -202,6 +210,8 @@ SANITIZER_ANSWER = """========= COMPUTE-SANITIZER
     [
         (SANITIZER_ANSWER % " in my file.cu:40", "my file.cu:40"),
         (SANITIZER_ANSWER % " in k.cu:40", "rules out 1 other suspect"),
+        (SANITIZER_ANSWER % " in k.cu:40", "error[kernel-fault]: `faulty` accessed"),
+        (IN_A_HEADER, "out of bounds\n      faulty(int *)   k.cu:40\n"),
         (SANITIZER_ANSWER % "", "compiling with -lineinfo"),
         ("========= ERROR SUMMARY: 0 errors\n", "did not come back"),
         ("========= Error: Device not supported\n", "could not check the command: Device not"),

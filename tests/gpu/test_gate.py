@@ -72,6 +72,7 @@ def test_locate_finds_the_line_at_launch_5000_of_10000(product, scenarios):
 def test_locate_settles_two_suspects(product, scenarios):
     gated = product.gated("--locate", "--", scenarios, "two_suspects")
     assert "rules out 1 other suspect" in gated.stderr
+    assert "atomic_functions" not in gated.stderr.partition("in a second run")[2]
     assert "error[kernel-fault]: `add` accessed" in gated.stderr
 
 
