@@ -8,13 +8,24 @@ enum {
     SMALL_INDEX = 1 << 20
 };
 
-#define LOWEST_ALLOCATION (UINT64_C(1) << 40)
 #define INDEXES (UINT64_C(1) << 32)
 
-bool address_is_near_null(uint64_t address, uint64_t failed_bytes)
+static uint64_t distance_between(uint64_t a, uint64_t b)
 {
-    return address < NEAR_NULL_BYTES || -address < NEAR_NULL_BYTES ||
-           (address < failed_bytes && address < LOWEST_ALLOCATION);
+    return a - b < b - a ? a - b : b - a;
+}
+
+bool address_is_near_null(uint64_t address)
+{
+    return distance_between(address, 0) < NEAR_NULL_BYTES;
+}
+
+/* Any host pointer is within an index's reach of much device memory, and null is of none. */
+bool stray_pointer_reaches(const struct access_event *access, const struct pointer_facts *pointer)
+{
+    return access->space == SPACE_GLOBAL &&
+           distance_between(access->memory.address, pointer->address) <=
+               (pointer->address ? NEAR_BYTES : INDEXES * LARGEST_ELEMENT);
 }
 
 static bool overlaps(uint64_t address, uint64_t size, const struct pointer_facts *memory)
@@ -58,8 +69,7 @@ struct bearing bearing_of(const struct access_event *access, const struct pointe
 {
     uint64_t address = access->memory.address, last = address + access->granularity - 1;
     struct bearing none = {0};
-    struct bearing into = {RELATION_INTO, address > pointer->address ? address - pointer->address
-                                                                     : pointer->address - address};
+    struct bearing into = {RELATION_INTO, distance_between(address, pointer->address)};
     if (access->space != SPACE_GLOBAL || pointer->kind == MEMORY_UNKNOWN)
         return none;
     if (pointer->kind == MEMORY_NULL)

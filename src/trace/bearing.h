@@ -27,5 +27,7 @@ struct bearing bearing_of(const struct access_event *access, const struct pointe
 
 bool bearing_says_more(struct bearing a, struct bearing b);
 
-/* Whether indexing a null pointer may well lead there, after an allocation of that size failed. */
-bool address_is_near_null(uint64_t address, uint64_t failed_bytes);
+/* Whether indexing a null or host pointer may well lead there. */
+bool stray_pointer_reaches(const struct access_event *access, const struct pointer_facts *pointer);
+
+bool address_is_near_null(uint64_t address);

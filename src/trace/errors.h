@@ -18,6 +18,7 @@ enum error_code {
     ERROR_ASSERT = 710,
     ERROR_HARDWARE_STACK = 714,
     ERROR_MISALIGNED = 716,
+    ERROR_WRONG_SPACE = 717,
     ERROR_INVALID_PC = 718,
     ERROR_EXTERNAL_DEVICE = 911, /* kills the context only at times */
 };

@@ -53,7 +53,11 @@ char *name_demangled(const char *mangled)
 
 char *name_without_parameters(const char *mangled)
 {
-    return demangle(mangled, 0);
+    char *name = demangle(mangled, 0);
+    /* nvcc puts a file's static device functions in a namespace of its own. */
+    const char *end = starts_with(name, "_INTERNAL_") ? strstr(name, "::") : NULL;
+    const char *rest = end ? end + strlen("::") : name;
+    return memmove(name, rest, strlen(rest) + 1);
 }
 
 static void fold_deeper_than(struct text *out, const char *name, int shown_depth)

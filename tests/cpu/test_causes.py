@@ -76,6 +76,27 @@ def test_a_buffer_out_of_any_index_s_reach_is_not_named(run):
     assert "buffer" not in words_of(run(body).finding)
 
 
+@pytest.mark.parametrize(
+    ("pointer", "index", "says"),
+    [
+        ("NULL", 1 << 25, "the 1st argument (float*) is null"),
+        (
+            "allocate(1L << 44)",
+            1 << 25,
+            "is null, and this earlier allocation of 16 TiB had failed",
+        ),
+        ("(char *)malloc(1 << 16) + 60000", -5000, "an address in ordinary host memory"),
+    ],
+)
+def test_a_stray_pointer_is_named_at_a_distance(run, pointer, index, says):
+    assert says in words_of(run(f'launch_with("{FLOATS}", 0, {pointer}, {index})').finding)
+
+
+def test_a_failed_allocation_does_not_make_every_low_address_null(run):
+    body = f'allocate(1L << 44); launch_with("{FLOATS}", 0, (void *)0xdead0000, 0)'
+    assert "null" not in words_of(run(body).finding)
+
+
 def test_a_negative_index_through_a_null_pointer(run):
     finding = run(f'launch_with("{FLOATS}", 0, NULL, -1)').finding
     assert finding["access"]["address"] == "0xfffffffffffff000"
@@ -168,6 +189,20 @@ def test_an_instruction_gives_the_line_and_its_callers(run, cubin):
     assert traced.finding["access"]["address"].endswith("1")
     assert "*cell = value;" in traced.stderr
     assert "--locate" not in traced.stderr
+
+
+@pytest.mark.parametrize("kernel", ["wildly", "trespasses"])
+def test_other_errors_with_an_instruction_give_the_exact_address(run, kernel):
+    finding = run(f'launch_with("{kernel}", 0, (void *)0x7123456789ab0, 0)').finding
+    assert finding["access"] == {"kind": None, "address": "0x7123456789ab0", "granularity_bytes": 1}
+
+
+def test_a_free_that_is_still_queued_is_not_blamed(run):
+    body = """char *p = allocate(4096), *q = allocate(4096); launch("spinner", 200, 1, 0);
+        launch_with("misaligns_indexed", 0, p + 1, (q - p) / 4 + 16);
+        int cuMemFreeAsync(void *, void *); cuMemFreeAsync(q, 0); launch("later", 1, 1, 0)"""
+    words = words_of(run(body, markers="off").finding)
+    assert ("the address was" in words, "freed" in words) == (True, False)
 
 
 def test_kernels_of_one_name_have_their_own_lines(run, cubin):

@@ -14,9 +14,11 @@ def test_the_access_and_the_page_are_right(product, gpu, seed):
         pytest.skip("this GPU can use host memory")
     print(traced.stdout, traced.stderr)
     finding = traced.finding
-    if place == "wild":  # the processor refuses such an address before it looks for a page
-        assert finding["access"] is None
-        assert finding["device_stack"][0]["function"].startswith("touch")
+    if finding["access"]["granularity_bytes"] == 1:  # the processor refused it, and sought no page
+        assert (finding["access"]["address"], finding["access"]["kind"]) == (address, None)
+        assert place not in SAYS
+        functions = [frame["function"] for frame in finding["device_stack"]]
+        assert functions == ["atomicAdd"] * (kind == "atomic") + ["touch"]
         return
     assert error == "cudaErrorIllegalAddress"
     page = hex(int(address, 16) // 4096 * 4096)

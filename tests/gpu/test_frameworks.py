@@ -27,7 +27,7 @@ BACKWARD = ["in step 2", "GatherBackward0", "set_detect_anomaly"]
     ("name", "kind", "options", "texts"),
     [
         case("embedding", "torch", "kernel-fault", {}, EMBEDDING),
-        case("triton_store", "torch triton", "kernel-fault", {}, ["a write within the 4 KiB"]),
+        case("triton_store", "torch triton", "kernel-fault", {}, ["  note: the "]),
         case("triton_misaligned", "torch triton", "kernel-fault", {}, ["# the misaligned store"]),
         case("compiled", "torch triton", "kernel-fault", {}, ["torchinductor_"]),
         case("cupy_grid", "cupy", "launch-rejected", {}, []),

@@ -162,6 +162,12 @@ static void run_kernel(const struct work *work)
     if (is_kernel(work, "misaligns"))
         raise_fault(CUDA_ERROR_MISALIGNED_ADDRESS,
                     (struct fault){0xf, 0, work->target, instruction});
+    if (is_kernel(work, "wildly"))
+        raise_fault(CUDA_ERROR_ILLEGAL_ADDRESS,
+                    (struct fault){0x0103000e, 0, work->target, instruction});
+    if (is_kernel(work, "trespasses"))
+        raise_fault(CUDA_ERROR_INVALID_ADDRESS_SPACE,
+                    (struct fault){0x20010, 0, work->target, instruction, true});
     if (is_kernel(work, "overshares"))
         raise_fault(CUDA_ERROR_ILLEGAL_ADDRESS, (struct fault){0x0c00000e, 0, 0x400, instruction});
     if (counts(work))

@@ -133,6 +133,7 @@ struct fault {
     uint32_t warp_error; /* 0 for a page fault */
     uint32_t access;
     uint64_t address, instruction;
+    bool has_page_fault_too;
 };
 
 struct control {

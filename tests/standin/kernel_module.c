@@ -30,7 +30,7 @@ static void answer_with_states(uint32_t *words)
 {
     uint32_t *state = &words[2 + 7 * STATE_WORDS];
     words[1] = STATES;
-    words[2 + STATES * STATE_WORDS + 1] = !latest.warp_error;
+    words[2 + STATES * STATE_WORDS + 1] = !latest.warp_error || latest.has_page_fault_too;
     state[1] = latest.warp_error;
     memcpy(state + 6, &latest.address, sizeof latest.address);
     memcpy(state + 8, &latest.instruction, sizeof latest.instruction);

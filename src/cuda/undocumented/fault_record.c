@@ -43,7 +43,9 @@ enum {
     CAUSE_MASK = 0xffff,
     OUT_OF_RANGE = 0xe,
     MISALIGNED = 0xf,
+    WRONG_SPACE = 0x10,
     SPACE_SHIFT = 24,
+    IN_GLOBAL = 0x1,
     IN_SHARED = 0xc,
     IN_LOCAL = 0x2,
 
@@ -71,54 +73,58 @@ static bool makes_sense(const struct page_faults *answer)
     return true;
 }
 
-static bool read_page_fault(int file, const struct control *seen, struct fault_record *record)
+static struct fault_record read_page_fault(int file, const struct control *seen)
 {
     struct page_faults answer = {0};
     struct control question = {seen->client, seen->object, READ_PAGE_FAULTS,
                                .parameters = (uintptr_t)&answer, .size = sizeof answer};
     if (ioctl(file, CONTROL, &question) != 0 || question.status || !makes_sense(&answer))
-        return false;
-    *record = (struct fault_record){ERROR_ILLEGAL_ADDRESS, kind_of(answer.faults[0].access),
-                                    SPACE_GLOBAL, FAULT_PAGE, answer.faults[0].address};
-    return true;
+        return (struct fault_record){0};
+    return (struct fault_record){ERROR_ILLEGAL_ADDRESS, kind_of(answer.faults[0].access),
+                                 SPACE_GLOBAL, FAULT_PAGE, answer.faults[0].address};
 }
 
-static bool read_warp_error(const struct multiprocessor_state *state, struct fault_record *record)
+static struct fault_record read_warp_error(const struct multiprocessor_state *state)
 {
     uint32_t cause = state->warp_error & CAUSE_MASK, space = state->warp_error >> SPACE_SHIFT;
-    if ((cause != MISALIGNED && cause != OUT_OF_RANGE) || state->instruction % INSTRUCTION_SIZE ||
+    struct fault_record record = {cause == OUT_OF_RANGE  ? ERROR_ILLEGAL_ADDRESS
+                                  : cause == MISALIGNED  ? ERROR_MISALIGNED
+                                  : cause == WRONG_SPACE ? ERROR_WRONG_SPACE
+                                                         : 0,
+                                  .space = space == IN_SHARED  ? SPACE_SHARED
+                                           : space == IN_LOCAL ? SPACE_LOCAL
+                                                               : SPACE_UNKNOWN,
+                                  .instruction = state->instruction};
+    if (!record.error || state->instruction % INSTRUCTION_SIZE ||
         (cause == MISALIGNED && state->address % INSTRUCTION_SIZE == 0))
-        return false;
-    *record = (struct fault_record){cause == MISALIGNED ? ERROR_MISALIGNED : ERROR_ILLEGAL_ADDRESS,
-                                    .space = space == IN_SHARED  ? SPACE_SHARED
-                                             : space == IN_LOCAL ? SPACE_LOCAL
-                                                                 : SPACE_UNKNOWN,
-                                    .instruction = state->instruction};
+        return (struct fault_record){0};
     /* An address in the other spaces is an offset of 32 bits. */
-    if (cause == MISALIGNED && !record->space && state->address > UINT32_MAX) {
-        record->space = SPACE_GLOBAL;
-        record->granularity = 1;
-        record->address = state->address;
+    if (!record.space && state->address > UINT32_MAX &&
+        (cause != OUT_OF_RANGE || space == IN_GLOBAL)) {
+        record.space = SPACE_GLOBAL;
+        record.granularity = 1;
+        record.address = state->address;
     }
-    return true;
+    return record;
 }
 
-bool fault_record_read(int file, unsigned long request, const void *argument,
-                       struct fault_record *record)
+bool fault_records_read(int file, unsigned long request, const void *argument,
+                        struct fault_records *records)
 {
     /* The kernel has just read and written this much. */
     const struct control *seen = argument;
     struct error_states answer;
     if ((uint32_t)request != CONTROL || !seen || seen->command != READ_ERROR_STATES ||
         seen->status || seen->size != sizeof answer ||
-        !peek(&answer, seen->parameters, sizeof answer) || answer.count > COUNT_OF(answer.states))
+        !peek(&answer, seen->parameters, sizeof answer) || answer.count > COUNT_OF(answer.states) ||
+        answer.has_page_fault > 1)
         return false;
+    *records = (struct fault_records){0};
     if (answer.has_page_fault)
-        return answer.has_page_fault == 1 && read_page_fault(file, seen, record);
-    for (uint32_t i = 0; i < answer.count; i++)
-        if (read_warp_error(&answer.states[i], record))
-            return true;
-    return false;
+        records->of_page = read_page_fault(file, seen);
+    for (uint32_t i = 0; i < answer.count && !records->of_warp.error; i++)
+        records->of_warp = read_warp_error(&answer.states[i]);
+    return records->of_page.error || records->of_warp.error;
 }
 
 uint64_t function_entry(const void *function)

@@ -14,10 +14,15 @@ struct fault_record {
     uint64_t address, instruction;
 };
 
+/* Different threads can fail in both ways at once. */
+struct fault_records {
+    struct fault_record of_warp, of_page;
+};
+
 /* Takes an ioctl of the driver's that has just succeeded. Returns true if it fetched a record that
  * makes sense. It may ask the module one more question, about the same object. */
-bool fault_record_read(int file, unsigned long request, const void *argument,
-                       struct fault_record *record);
+bool fault_records_read(int file, unsigned long request, const void *argument,
+                        struct fault_records *records);
 
 /* Takes a CUfunction. 0 if the word there cannot be the address of its code. */
 uint64_t function_entry(const void *function);

@@ -284,7 +284,7 @@ static void note_address(struct inquiry *inquiry, bool is_pointed_at)
     if (is_pointed_at || memory->kind == MEMORY_UNKNOWN ||
         (memory->kind == MEMORY_PAGEABLE && may_read_host))
         finding_note(finding, 0, "%s", fault);
-    else if (memory->freed_stack)
+    else if (memory->freed_stack && access->granularity > 1) /* else the free may still be queued */
         note_freed(inquiry, in, memory);
     else if (memory->kind == MEMORY_NULL && memory->allocated_stack)
         finding_note(finding, memory->allocated_stack,

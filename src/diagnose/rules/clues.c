@@ -46,8 +46,11 @@ static bool could_cause(const struct clue *clue, int error, const struct evidenc
         return error == ERROR_MISALIGNED;
     if (error != ERROR_ILLEGAL_ADDRESS && error != ERROR_INVALID_PC)
         return false;
+    bool is_stray = !clue->is_inside && (clue->flaw == FLAW_HOST ||
+                                         (clue->flaw == FLAW_NULL && type_is_pointer(clue->type)));
     if (access->space)
         return clue->bearing.relation == RELATION_INTO ||
+               (is_stray && stray_pointer_reaches(access, &clue->argument->value)) ||
                (clue->flaw == FLAW_FREED && access->space == SPACE_GLOBAL && !clue->is_inside);
     /* Memory that is not there gives a page fault, and that has no instruction. */
     if (evidence->instruction.kernel)

@@ -157,6 +157,7 @@ struct pointer_facts memory_describe_access(const struct memory_index *index, ui
                                             uint64_t size, uint64_t sequence)
 {
     struct pointer_facts facts = describe(index, address, size, sequence);
-    struct pointer_facts null = describe_null(index, address, sequence);
-    return facts.kind == MEMORY_UNKNOWN && address_is_near_null(address, null.size) ? null : facts;
+    return facts.kind == MEMORY_UNKNOWN && address_is_near_null(address)
+               ? describe_null(index, address, sequence)
+               : facts;
 }

@@ -15,22 +15,32 @@ enum holding {
     FULL
 };
 
-static struct fault_record held;
-static _Atomic enum holding holding;
+static struct slot {
+    struct fault_record record;
+    _Atomic enum holding holding;
+} of_warp, of_page;
 
-static bool begin_use(enum holding from)
+static bool begin_use(struct slot *slot, enum holding from)
 {
-    return atomic_compare_exchange_strong(&holding, &from, IN_USE);
+    return atomic_compare_exchange_strong(&slot->holding, &from, IN_USE);
+}
+
+static void keep_the_first(struct slot *slot, struct fault_record record)
+{
+    if (record.error && begin_use(slot, EMPTY)) {
+        slot->record = record;
+        slot->holding = FULL;
+    }
 }
 
 static int watched_ioctl(int file, unsigned long request, void *argument)
 {
     int result = ioctl(file, request, argument), driver_errno = errno;
-    struct fault_record record;
-    if (result == 0 && holding == EMPTY && tracer_state == TRACER_TRACING &&
-        fault_record_read(file, request, argument, &record) && begin_use(EMPTY)) {
-        held = record;
-        holding = FULL;
+    struct fault_records records;
+    if (result == 0 && tracer_state == TRACER_TRACING &&
+        fault_records_read(file, request, argument, &records)) {
+        keep_the_first(&of_warp, records.of_warp);
+        keep_the_first(&of_page, records.of_page);
     }
     errno = driver_errno;
     return result;
@@ -43,18 +53,26 @@ void driver_faults_watch(void *library)
         import_replace(slot, (void *)watched_ioctl);
 }
 
-struct fault_record driver_fault(int error)
+static struct fault_record held_in(struct slot *slot, int error)
 {
     struct fault_record record = {0};
-    if (begin_use(FULL)) {
-        record = held.error == error ? held : record;
-        holding = FULL;
+    if (begin_use(slot, FULL)) {
+        record = slot->record.error == error ? slot->record : record;
+        slot->holding = FULL;
     }
     return record;
 }
 
+struct fault_record driver_fault(int error)
+{
+    struct fault_record record = held_in(&of_warp, error);
+    return record.error ? record : held_in(&of_page, error);
+}
+
 void driver_fault_forget(void)
 {
-    if (begin_use(FULL))
-        holding = EMPTY;
+    if (begin_use(&of_warp, FULL))
+        of_warp.holding = EMPTY;
+    if (begin_use(&of_page, FULL))
+        of_page.holding = EMPTY;
 }
