@@ -15,7 +15,7 @@ typedef sighandler_t handler_setter(int, sighandler_t);
 
 static action_setter *_Atomic next_sigaction;
 static _Atomic pid_t watched_process; /* a child of vfork shares this memory, and must leave it */
-static atomic_flag is_changing = ATOMIC_FLAG_INIT;
+static _Atomic pid_t changing_thread;
 
 /* A handler may be reading one while the other is written. */
 static struct sigaction actions[2];
@@ -23,12 +23,21 @@ static _Atomic unsigned current;
 
 static void on_segfault(int number, siginfo_t *signal, void *registers);
 
+/* A library behind this one, such as ThreadSanitizer, may make one of these calls from another. */
+static bool passes_through(int number)
+{
+    if (!next_sigaction)
+        signals_start();
+    return number != SIGSEGV || !watched_process || changing_thread == gettid();
+}
+
 static void begin_change(sigset_t *mask)
 {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, mask);
-    while (watched_process == getpid() && atomic_flag_test_and_set(&is_changing))
+    while (watched_process == getpid() &&
+           !atomic_compare_exchange_strong(&changing_thread, &(pid_t){0}, gettid()))
         sched_yield();
 }
 
@@ -47,18 +56,16 @@ static void end_change(const sigset_t *mask)
 {
     int program_errno = errno;
     struct sigaction action;
-    if (watched_process == getpid()) {
-        if (next_sigaction(SIGSEGV, NULL, &action) == 0 && action.sa_handler != SIG_IGN &&
-            action.sa_sigaction != on_segfault) {
-            actions[!current] = action;
-            current = !current;
-            action.sa_flags = action.sa_handler == SIG_DFL ? 0 : action.sa_flags;
-            action.sa_flags = (int)((unsigned)action.sa_flags & ~SA_RESETHAND) | SA_SIGINFO;
-            action.sa_sigaction = on_segfault;
-            next_sigaction(SIGSEGV, &action, NULL);
-        }
-        atomic_flag_clear(&is_changing);
+    if (watched_process == getpid() && next_sigaction(SIGSEGV, NULL, &action) == 0 &&
+        action.sa_handler != SIG_IGN && action.sa_sigaction != on_segfault) {
+        actions[!current] = action;
+        current = !current;
+        action.sa_flags = action.sa_handler == SIG_DFL ? 0 : action.sa_flags;
+        action.sa_flags = (int)((unsigned)action.sa_flags & ~SA_RESETHAND) | SA_SIGINFO;
+        action.sa_sigaction = on_segfault;
+        next_sigaction(SIGSEGV, &action, NULL);
     }
+    atomic_compare_exchange_strong(&changing_thread, &(pid_t){gettid()}, 0);
     pthread_sigmask(SIG_SETMASK, mask, NULL);
     errno = program_errno;
 }
@@ -101,9 +108,7 @@ void watch_crashes(void)
 /* A sanitizer calls this before any constructor has run. */
 EXPORTED int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
-    if (!next_sigaction)
-        signals_start();
-    if (number != SIGSEGV || !watched_process)
+    if (passes_through(number))
         return next_sigaction(number, action, old);
     sigset_t mask;
     begin_change(&mask);
@@ -118,9 +123,7 @@ EXPORTED int sigaction(int number, const struct sigaction *action, struct sigact
 static sighandler_t set_handler(handler_setter *const _Atomic *next, int number,
                                 sighandler_t handler)
 {
-    if (!next_sigaction)
-        signals_start();
-    if (number != SIGSEGV || !watched_process)
+    if (passes_through(number))
         return (*next)(number, handler);
     sigset_t mask;
     begin_change(&mask);

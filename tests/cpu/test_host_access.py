@@ -92,6 +92,33 @@ def test_a_handler_that_bypasses_the_preload_and_chains_runs_once(run):
     assert traced.stdout == "chained\nhandled\n"
 
 
+LAYERS = {
+    "signal calls sigaction": """sighandler_t signal(int number, sighandler_t handler) {
+        struct sigaction old; sigaction(number, &(struct sigaction){.sa_handler = handler}, &old);
+        return old.sa_handler;
+    }""",
+    "sigaction calls itself": """
+    int sigaction(int number, const struct sigaction *action, struct sigaction *old) {
+        __typeof__(sigaction) *first = dlsym(RTLD_DEFAULT, "sigaction");
+        if (action && old) first(number, NULL, old);
+        __typeof__(sigaction) *next = dlsym(RTLD_NEXT, "sigaction");
+        return next(number, action, action ? NULL : old);
+    }""",
+}
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_library_that_wraps_the_signal_calls_may_call_them(product, build_host, layer):
+    """ThreadSanitizer does."""
+    library = build_host(LAYERS[layer], "layer.c", "-shared", "-fPIC")
+    deed = """struct sigaction old; signal(SIGSEGV, returns);
+        sigaction(SIGSEGV, &(struct sigaction){.sa_handler = exits}, &old);
+        printf("%d %d ", old.sa_handler == returns, signal(SIGSEGV, raises) == exits); touch(0)"""
+    host = build_host(PROGRAM % ("", deed), "host.c", "-Wl,--no-as-needed", library)
+    traced = product.traced("timeout", "-s", "KILL", 10, host)
+    assert (traced.stdout, traced.kinds) == ("1 1 handled\n", ["host-access"]), traced.stderr
+
+
 @pytest.mark.parametrize(
     "deed",
     [
