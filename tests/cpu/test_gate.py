@@ -148,7 +148,9 @@ def test_neither_a_busy_nor_an_idle_program_hangs(product, app):
 def test_sigterm_brings_a_summary_of_what_was_in_flight(product, app, ignores_it):
     trap = 'trap "" TERM;' if ignores_it else ""
     script = f"{trap} exec {app} {' '.join(HANGS)}"
-    with product.start(product.command, "run", "sh", "-c", script) as gate:
+    # A test run under nohup ignores SIGHUP.
+    heeds_hangup = {"preexec_fn": lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)}
+    with product.start(product.command, "run", "sh", "-c", script, **heeds_hangup) as gate:
         assert gate.stdout.readline() == "ready\n"
         gate.terminate()
         assert any("launch #2: spinner" in line for line in gate.stderr)
