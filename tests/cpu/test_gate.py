@@ -144,13 +144,17 @@ def test_neither_a_busy_nor_an_idle_program_hangs(product, app):
     assert product.gated("--hang-timeout-s", 0.6, app, *steps, "sleep", 900).status == 0
 
 
+def heed_signals():
+    """A test run ignores SIGINT in the background, and SIGHUP under nohup."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 @pytest.mark.parametrize("ignores_it", [False, True])
 def test_sigterm_brings_a_summary_of_what_was_in_flight(product, app, ignores_it):
     trap = 'trap "" TERM;' if ignores_it else ""
     script = f"{trap} exec {app} {' '.join(HANGS)}"
-    # A test run under nohup ignores SIGHUP.
-    heeds_hangup = {"preexec_fn": lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)}
-    with product.start(product.command, "run", "sh", "-c", script, **heeds_hangup) as gate:
+    with product.start(product.command, "run", "sh", "-c", script, preexec_fn=heed_signals) as gate:
         assert gate.stdout.readline() == "ready\n"
         gate.terminate()
         assert any("launch #2: spinner" in line for line in gate.stderr)
@@ -165,8 +169,7 @@ def test_ctrl_c_at_a_terminal(product, app):
     script = f"test -t 0 && exec {app} {' '.join(HANGS)}"
     words = ["setsid", "--ctty", product.command, "run", "sh", "-c", script]
     ends = {"stdin": terminal, "stderr": terminal, "stdout": subprocess.PIPE}
-    # A test run that was started in the background ignores SIGINT.
-    ends["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ends["preexec_fn"] = heed_signals
     with product.start(*words, env={"TERM": "xterm", "NO_COLOR": ""}, **ends) as gate:
         assert gate.stdout.readline() == "ready\n"
         time.sleep(0.1)
