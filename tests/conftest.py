@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from support.product import ROOT, Product
 
-pytest.register_assert_rewrite("support.scenes")
+pytest.register_assert_rewrite("support.scenes", "support.checks")
 
 
 def pytest_addoption(parser):

@@ -14,7 +14,7 @@
 static const struct entry *earliest_fault(const struct report *report)
 {
     FOR_EACH (entry, &report->entries)
-        if (entry->finding->kind == FINDING_KERNEL_FAULT && !entry->suppression)
+        if (finding_is_fault(entry->finding) && !entry->suppression)
             return entry;
     return NULL;
 }

@@ -38,6 +38,28 @@
     X(cuStreamSynchronize, "", (CUstream))                                                         \
     X(cuThreadExchangeStreamCaptureMode, "", (CUstreamCaptureMode *))                              \
     X(cuPointerGetAttributes, "", (unsigned, CUpointer_attribute *, void **, CUdeviceptr))         \
+    X(cuStreamCreateWithPriority, "", (CUstream *, unsigned, int))                                 \
+    X(cuMemGetInfo, "_v2", (size_t *, size_t *))                                                   \
+    X(cuMemAlloc, "_v2", (CUdeviceptr *, size_t))                                                  \
+    X(cuMemAllocManaged, "", (CUdeviceptr *, size_t, unsigned))                                    \
+    X(cuMemAllocAsync, "", (CUdeviceptr *, size_t, CUstream))                                      \
+    X(cuMemAllocFromPoolAsync, "", (CUdeviceptr *, size_t, CUmemoryPool, CUstream))                \
+    X(cuMemHostAlloc, "", (void **, size_t, unsigned))                                             \
+    X(cuMemFree, "_v2", (CUdeviceptr))                                                             \
+    X(cuMemFreeAsync, "", (CUdeviceptr, CUstream))                                                 \
+    X(cuMemFreeHost, "", (void *))                                                                 \
+    X(cuMemAddressReserve, "", (CUdeviceptr *, size_t, size_t, CUdeviceptr, unsigned long long))   \
+    X(cuMemAddressFree, "", (CUdeviceptr, size_t))                                                 \
+    X(cuMemCreate, "", (CUmemGenericAllocationHandle *, size_t, const CUmemAllocationProp *,       \
+                        unsigned long long))                                                       \
+    X(cuMemRelease, "", (CUmemGenericAllocationHandle))                                            \
+    X(cuMemMap, "", (CUdeviceptr, size_t, size_t, CUmemGenericAllocationHandle,                    \
+                     unsigned long long))                                                          \
+    X(cuMemUnmap, "", (CUdeviceptr, size_t))                                                       \
+    X(cuMemSetAccess, "", (CUdeviceptr, size_t, const CUmemAccessDesc *, size_t))                  \
+    X(cuMemsetD8Async, "", (CUdeviceptr, unsigned char, size_t, CUstream))                         \
+    X(cuMemsetD16Async, "", (CUdeviceptr, unsigned short, size_t, CUstream))                       \
+    X(cuMemcpyAsync, "", (CUdeviceptr, CUdeviceptr, size_t, CUstream))                             \
     X(cuModuleLoadData, "", (CUmodule *, const void *))                                            \
     X(cuModuleGetFunction, "", (CUfunction *, CUmodule, const char *))                             \
     X(cuFuncGetAttribute, "", (int *, CUfunction_attribute, CUfunction))                           \

@@ -89,6 +89,11 @@ static void note_blind_spot(struct diagnosis *diagnosis, const void *event)
         diagnosis->blind_spot = ((const struct text_event *)event)->text;
 }
 
+static void note_checks(struct diagnosis *diagnosis, const void *event)
+{
+    diagnosis->checks = *(const struct checks_event *)event;
+}
+
 static void note_end(struct diagnosis *diagnosis, const void *event)
 {
     const struct end_event *end = event;
@@ -168,6 +173,13 @@ static const struct {
     [EVENT_ERROR_READ] = {{rule_stale_error}},
     [EVENT_CAPTURE_ESCAPE] = {{rule_capture_escape}},
     [EVENT_FORKED_USE] = {{rule_used_after_fork}},
+    [EVENT_LONG_PRINTF] = {{rule_printf_arguments}},
+    [EVENT_EMPTY_KERNEL] = {{rule_empty_kernel}},
+    [EVENT_CHECKS] = {{note_checks}},
+    [EVENT_GUARD] = {{collect_guard}},
+    [EVENT_OVERRUN] = {{rule_overrun}},
+    [EVENT_UNWRITTEN] = {{rule_unwritten_memory}},
+    [EVENT_RACE] = {{rule_stream_race}},
     [EVENT_LABEL] = {{note_label}},
     [EVENT_REMARK] = {{note_remark}},
     [EVENT_END] = {{note_end}},

@@ -33,7 +33,8 @@ struct failure {
 struct evidence {
     struct listed_suspects suspects[SUSPICIONS];
     ARRAY(struct argument_event) arguments; /* and the pointers inside them */
-    struct access_event access;             /* these two are zeroed for none */
+    struct access_event access;             /* these three are zeroed for none */
+    struct guard_event guard;
     struct instruction_event instruction;
     ARRAY(struct frame_event) device_frames;
     struct map assert_holders; /* kernel -> likeness, as in their events */
@@ -67,6 +68,7 @@ struct diagnosis {
     struct map ranges;                      /* thread -> struct occasion */
     struct host_access_event handled_crash; /* zeroed unless the program may have ended by it */
     struct not_traced_event provisional_failure;
+    struct checks_event checks;
 
     uint64_t launches, syncs, dropped_events;
     struct work_event recent[RECENT_LAUNCHES]; /* by launch number, modulo their count */

@@ -69,6 +69,7 @@ void finding_free(struct finding *finding)
     ARRAY_FREE(&finding->notes);
     free(finding->cause);
     free(finding->message);
+    free(finding->deed);
     free(finding->help);
     free(finding->noticed.message);
     free(finding);

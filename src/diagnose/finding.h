@@ -21,6 +21,12 @@ enum finding_kind {
     FINDING_USED_AFTER_FORK,
     FINDING_NOT_TRACED,
     FINDING_HOST_ACCESS,
+    FINDING_PRINTF_ARGUMENTS,
+    FINDING_EMPTY_KERNEL,
+    FINDING_OUT_OF_BOUNDS,
+    FINDING_USE_AFTER_FREE,
+    FINDING_UNWRITTEN_MEMORY,
+    FINDING_STREAM_RACE,
     FINDING_KIND_COUNT,
 };
 
@@ -90,6 +96,7 @@ struct finding {
     char *cause;      /* what a repeat has in common with it */
     uint32_t mistake; /* shared by findings whose causes differ only in their labels; 0 for none */
     char *message;
+    char *deed; /* what the work did, for a fault that check=memory raised; else null */
     char *help; /* may be null */
     ARRAY(struct suspect) launches;
     struct note noticed; /* the call that failed or noticed; its message may be null */
@@ -101,6 +108,11 @@ struct finding {
     bool can_be_located;                     /* a second run may find the line in the kernel */
     bool error_is_readable;                  /* through cudaGetLastError */
 };
+
+static inline bool finding_is_fault(const struct finding *finding)
+{
+    return finding->kind == FINDING_KERNEL_FAULT || finding->deed;
+}
 
 #define FORMATS(index) __attribute__((format(printf, index, (index) + 1)))
 

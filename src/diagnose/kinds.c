@@ -52,7 +52,7 @@ const struct kind_info KINDS[FINDING_KIND_COUNT] = {
         "- `malloc` in a kernel, once the device's heap is used up\n"
         "- recursion deeper than the stack limit\n"
         "\n"
-        "An access that stays inside some allocation does not fault. compute-sanitizer finds those.\n"},
+        "An access that stays inside some allocation does not fault. `check=memory` finds most of those.\n"},
     [FINDING_KERNEL_HANG] = {"kernel-hang", SEVERITY_ERROR,
         "The GPU made no progress for `hang-timeout-s`.",
         "Progress means that some work of the context finished. A graph replay counts as one\n"
@@ -140,6 +140,7 @@ const struct kind_info KINDS[FINDING_KIND_COUNT] = {
         "- CUPTI stopped its callbacks, because the program finalised it\n"
         "- the trace could not be written or read\n"
         "- the tracer gave up, because memory ran out or one of its threads was stuck\n"
+        "- a check that was asked for could not run, or kept a call from working\n"
         "- the process ended with launches that are not known to have finished\n"
         "- `launchtrace run` saw no launch; `--allow-no-launches` accepts that\n"},
     [FINDING_HOST_ACCESS] = {"host-access", SEVERITY_ERROR,
@@ -153,6 +154,66 @@ const struct kind_info KINDS[FINDING_KIND_COUNT] = {
         "\n"
         "- printing or checking a result without copying it back\n"
         "- a device pointer given to `memcpy`, `free` or an MPI library that is not built for CUDA\n"},
+    [FINDING_PRINTF_ARGUMENTS] = {"printf-arguments", SEVERITY_WARNING,
+        "A device printf has more than the 32 values that CUDA carries.",
+        "The rest print as garbage, so good data looks corrupt. The finding comes when the driver prints the line,\n"
+        "and lists the launches that could have printed it.\n"
+        "\n"
+        "Usual cause:\n"
+        "\n"
+        "- a whole matrix or struct in one format\n"},
+    [FINDING_EMPTY_KERNEL] = {"empty-kernel", SEVERITY_WARNING,
+        "A kernel with parameters has no body, having been compiled for an older GPU.",
+        "The launch succeeds and does nothing. A kernel that is empty on purpose is reported too, unless it has no\n"
+        "parameters or was compiled for this GPU. Code that is compiled with `-G` is never quite empty.\n"
+        "\n"
+        "Usual cause:\n"
+        "\n"
+        "- a body inside `#if __CUDA_ARCH__ >= 800`, and a build without `-arch`\n"},
+    [FINDING_OUT_OF_BOUNDS] = {"out-of-bounds", SEVERITY_ERROR,
+        "Work touched memory just outside an allocation. It needs `check=memory`.",
+        "Each device allocation ends against unmapped memory, so the launch that overruns it faults, and is named.\n"
+        "A write to the few bytes between, or just before the start, changes pattern bytes instead. That is seen at\n"
+        "the free or at exit, and the finding lists the launches that were given the buffer to write.\n"
+        "\n"
+        "Usual causes:\n"
+        "\n"
+        "- no `if (i < n)` in the last block, or `<=` in its place\n"
+        "- a number of elements given to `cudaMalloc`, which takes bytes\n"
+        "- a stencil that reaches past an edge\n"},
+    [FINDING_USE_AFTER_FREE] = {"use-after-free", SEVERITY_ERROR,
+        "Work touched an allocation after its free. It needs `check=memory`.",
+        "CUDA hands freed memory out again at once, so a stale pointer usually reaches another buffer. Under the check,\n"
+        "the address stays unmapped. The finding names the launch, the free and the allocation.\n"
+        "\n"
+        "Usual causes:\n"
+        "\n"
+        "- a buffer that was enlarged while a struct or a graph kept the old pointer\n"
+        "- a copied object whose destructor frees the memory of both\n"
+        "- `cudaFreeAsync` on one stream while another still uses the memory\n"},
+    [FINDING_UNWRITTEN_MEMORY] = {"unwritten-memory", SEVERITY_WARNING,
+        "A copy to the host brought bytes that nothing had written. It needs `check=unwritten`.",
+        "New device memory is filled with a pattern, which is NaN as a float and 2,146,795,509 as an int. The finding\n"
+        "gives the elements that still hold it, and the last launch that was given the buffer to write. A kernel that\n"
+        "computes with the pattern leaves no finding, but gives a wrong result in every run.\n"
+        "\n"
+        "Usual causes:\n"
+        "\n"
+        "- a grid of `n / 256` blocks, which rounds down\n"
+        "- a sum or a counter that was not set to zero\n"
+        "- the padding of a struct, or the unused end of a buffer, which do no harm\n"},
+    [FINDING_STREAM_RACE] = {"stream-race", SEVERITY_WARNING,
+        "Work on two streams used one buffer, and nothing ordered them. It needs `check=streams`.",
+        "No event, sync or rule of the default stream makes one wait for the other, whichever came first in this run.\n"
+        "The later one is listed first. launchtrace cannot see which bytes a kernel touches, so it reports only a copy\n"
+        "or memset of a whole allocation against a launch that points into it, and a launch that is given as `const`\n"
+        "the very pointer that another was given to write.\n"
+        "\n"
+        "Usual causes:\n"
+        "\n"
+        "- a library that launches on the default stream, which does not wait for a non-blocking one\n"
+        "- `cudaMemset` or `cudaMemcpy` beside work on a non-blocking stream\n"
+        "- an event that is recorded before the work that it should follow\n"},
 };
 /* clang-format on */
 

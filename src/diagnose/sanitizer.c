@@ -12,7 +12,7 @@ static void add_option(struct words *words, const char *flag, char *value)
 struct words sanitizer_options(const struct catalog *catalog, const struct finding *finding)
 {
     struct words words = {0};
-    if (finding->kind != FINDING_KERNEL_FAULT)
+    if (!finding_is_fault(finding))
         return words;
     /* Its filter would leave out the kernels that a suspect launches. */
     FOR_EACH (suspect, &finding->launches)

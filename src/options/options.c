@@ -1,6 +1,7 @@
 #include "options/options.h"
 
 #include "base/alloc.h"
+#include "options/exemptions.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -41,7 +42,7 @@ static const char *parse_digits(const char *word, uint64_t *number)
     return next == word ? NULL : next;
 }
 
-static bool parse_size(const char *word, uint64_t *bytes)
+bool parse_size(const char *word, uint64_t *bytes)
 {
     static const char UNITS[] = "kmgt";
     const char *unit = parse_digits(word, bytes);
@@ -74,7 +75,26 @@ static bool in_range(const struct option_spec *option, uint64_t number)
     return number >= option->smallest && number <= option->largest;
 }
 
-static bool store_word(void *place, const struct option_spec *option, const char *word)
+static bool parse_set(const char *choices, char *words, int *set)
+{
+    int chosen = 0, count = 1;
+    for (const char *next = choices; *next; next++)
+        count += *next == '|';
+    bool is_empty = true;
+    for (const char *word; (word = strtok_r(words, ", ", &words)); is_empty = false) {
+        int index = choice_index(choices, word);
+        if (index >= 0)
+            chosen |= 1 << index;
+        else if (strcmp(word, "all") == 0)
+            chosen = (1 << count) - 1;
+        else if (strcmp(word, "none") != 0)
+            return false;
+    }
+    *set = is_empty ? *set : chosen;
+    return !is_empty;
+}
+
+static bool store_word(void *place, const struct option_spec *option, char *word)
 {
     uint64_t number = 0;
     const char *rest;
@@ -85,6 +105,8 @@ static bool store_word(void *place, const struct option_spec *option, const char
         if (index >= 0)
             *(int *)place = index;
         return index >= 0;
+    case OPTION_SET:
+        return parse_set(option->values, word, place);
     case OPTION_SWITCH:
         index = choice_index("off|on|0|1|false|true|no|yes", word);
         if (index >= 0)
@@ -152,8 +174,9 @@ static void describe_values(struct text *out, const struct option_spec *option)
 {
     switch (option->type) {
     case OPTION_CHOICE:
+    case OPTION_SET:
     case OPTION_SWITCH:
-        text_add(out, "one of ");
+        text_add(out, option->type == OPTION_SET ? "none, all, or a list of " : "one of ");
         for (const char *next = option->values; *next; next++)
             text_add_bytes(out, *next == '|' ? ", " : next, *next == '|' ? 2 : 1);
         break;
@@ -291,6 +314,13 @@ void options_read_environment(struct options *options, char **environment, struc
 
 void options_check(struct options *options, struct text *problems)
 {
+    struct exemptions exemptions = exemptions_parse(options->check_except);
+    if (exemptions.has_bad_size) {
+        text_add(problems, "launchtrace: check-except has a bad size in '");
+        text_add_printable(problems, options->check_except);
+        text_add(problems, "': it takes sizes such as 4000, 1M-64M or 1M-\n");
+    }
+    exemptions_free(&exemptions);
     if (options->hang_timeout && options->markers == MARKERS_OFF) {
         text_add(problems,
                  "launchtrace: hang-timeout-s cannot work with markers=off, since markers "

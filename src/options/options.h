@@ -33,6 +33,10 @@ enum on_hang {
     ON_HANG_REPORT,
     ON_HANG_KILL
 };
+enum check_align {
+    ALIGN_BY_SIZE,
+    ALIGN_FULLY
+};
 enum frame_choice {
     FRAMES_OWN,
     FRAMES_ALL
@@ -40,20 +44,22 @@ enum frame_choice {
 
 /* Text values are null when unset, and point at the caller's strings otherwise. */
 struct options {
-    int log, fail_on, markers, marker_method, on_hang, frames;
+    int log, fail_on, markers, marker_method, on_hang, frames, check_align;
+    int check;  /* a bit for each of its values */
     int nvtx;   /* only checked here: the preload reads it before any option is parsed */
     int format; /* -1 when unset */
     bool sync_each_launch, allow_no_launches, gen_suppressions, builtin_suppressions, locate;
     bool sanitizer_command;
     const char *log_file, *dir, *suppressions, *cupti, *kernel, *source_root, *output;
-    const char *library_path;
-    int64_t error_exitcode, stream, process, last; /* filters are -1 when unset */
-    uint64_t printf_buffer, trace_limit;           /* bytes */
-    uint64_t exit_wait, hang_timeout;              /* nanoseconds */
+    const char *library_path, *check_except;
+    int64_t error_exitcode, stream, process, last;     /* filters are -1 when unset */
+    uint64_t printf_buffer, trace_limit, check_budget; /* bytes */
+    uint64_t exit_wait, hang_timeout;                  /* nanoseconds */
 };
 
 enum option_type {
     OPTION_CHOICE,
+    OPTION_SET, /* none, all, or some of the choices between commas */
     OPTION_SWITCH,
     OPTION_TEXT,
     OPTION_FILE_PATTERN,
@@ -117,6 +123,9 @@ const char **option_text(struct options *options, const struct option_spec *opti
 
 /* Adds "; did you mean ...?" for the option that is spelled most like `name`, if one is close. */
 void options_suggest(struct text *out, const char *name, bool as_variable);
+
+/* Takes a number with a unit such as k or MiB, in lower case. */
+bool parse_size(const char *word, uint64_t *bytes);
 
 /* Expands %p, %h, %q{VAR} and %%. Returns false at anything else. */
 bool expand_file_pattern(struct text *out, const char *pattern);

@@ -27,6 +27,19 @@ const struct option_spec OPTION_TABLE[] = {
      "Accept the trial launches of known autotuners. `launchtrace suppressions` lists them."},
     {"gen-suppressions", OPTION_SWITCH, COMMANDS, AT(gen_suppressions), "on|off", "off", 0, 0,
      "Print a suppression for each finding, ready to paste."},
+    {"check", OPTION_SET, TRACING, AT(check), "memory|unwritten|streams", "none", 0, 0,
+     "Look for mistakes that raise no CUDA error: all, or some of these between commas. memory finds "
+     "overruns and uses after a free, unwritten finds results that nothing wrote, and streams finds "
+     "missing waits. The first two change where memory lies and what it starts as."},
+    {"check-align", OPTION_CHOICE, TRACING, AT(check_align), "size|full", "size", 0, 0,
+     "How check=memory aligns device memory. size aligns as the size allows, to at least 16 bytes. "
+     "full aligns as CUDA does, to 512, so a read of up to 511 bytes past the end goes unseen."},
+    {"check-budget", OPTION_SIZE, TRACING, AT(check_budget), "SIZE", NULL, 1, 1ULL << 50,
+     "The memory that check=memory may add on each GPU. A guard takes up to 2M, and further "
+     "allocations get only pattern bytes. The default is an eighth of what is free at the start."},
+    {"check-except", OPTION_TEXT, TRACING, AT(check_except), "LIST", NULL, 0, 0,
+     "Allocations that check=memory leaves alone, between commas: a size such as 4000, a range such as "
+     "1M-64M or 1M-, or a glob for a library that allocates, such as libmpi*."},
     {"markers", OPTION_CHOICE, TRACING, AT(markers), "launches|all|off|sparse", "launches", 0, 0,
      "Progress markers, which name the launch that faulted. all adds them inside graphs. "
      "sparse keeps one in 16 at call sites that have run 64 times, so a fault there has up to 16 "

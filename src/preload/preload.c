@@ -2,6 +2,7 @@
 #include "preload/preload.h"
 
 #include "protocol/gate.h"
+#include "protocol/pools.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -93,14 +94,31 @@ static const char *variable_or_empty(const char *name)
     return value ? value : "";
 }
 
-/* Unless it names another tool. */
-static void set_tool(const char *variable, const char *path)
+static void set_variable(const char *name, const char *value, bool replaces)
 {
     int (*set)(const char *, const char *, int) =
         (int (*)(const char *, const char *, int))dlsym(RTLD_NEXT, "setenv");
+    if (set)
+        set(name, value, replaces);
+}
+
+/* Unless it names another tool. */
+static void set_tool(const char *variable, const char *path)
+{
     const char *current = variable_or_empty(variable);
-    if (set && (!*current || strstr(current, strrchr(path, '/'))))
-        set(variable, path, 1);
+    if (!*current || strstr(current, strrchr(path, '/')))
+        set_variable(variable, path, true);
+}
+
+/* Python copies its environment as it starts, so this cannot wait for the tracer. */
+static void turn_pools_off_for_checks(void)
+{
+    const char *checks = variable_or_empty("LAUNCHTRACE_CHECK");
+    if (strcasestr(checks, "all") || strcasestr(checks, "memory") ||
+        strcasestr(checks, "unwritten")) {
+        set_variable(TORCH_POOL_VARIABLE, TORCH_POOL_OFF, false);
+        set_variable(JAX_POOL_VARIABLE, JAX_POOL_OFF, false);
+    }
 }
 
 /* As in a child that has inherited the variables, but not LD_PRELOAD. */
@@ -141,6 +159,7 @@ __attribute__((constructor)) static void start(void)
         set_tool(INJECTION_VARIABLE, tracer_path);
         if (!strcasestr(variable_or_empty("LAUNCHTRACE_NVTX"), "off"))
             set_tool(NVTX_VARIABLE, own_path);
+        turn_pools_off_for_checks();
         on_exit(finish, NULL);
         /* Being the first, these run closest to the fork, with the program's own outside them. */
         pthread_atfork(before_fork, after_fork, after_fork);

@@ -132,7 +132,8 @@ static void add_suspect(struct text *out, const struct view *view, const struct 
 {
     const struct work_event *work = &suspect->work;
     const struct site *site = catalog_site(view->catalog, work->site);
-    bool uncertain = finding->launches.count > 1 && finding->kind != FINDING_NOT_TRACED;
+    bool uncertain = finding->launches.count > 1 && finding->kind != FINDING_NOT_TRACED &&
+                     finding->kind != FINDING_STREAM_RACE;
     text_add(out, uncertain ? "  suspect: " : "  ");
     if (site->flags & SITE_NODE_CALL)
         text_add(out, "graph node: ");

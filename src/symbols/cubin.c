@@ -14,6 +14,7 @@ enum {
     INSTRUCTION_SIZE = 16,
     OPCODE_MASK = 0xfff,
     OPCODE_TRIGGER = 0x82d, /* PREEXIT, from sm_90 on */
+    ALWAYS_EXIT = 0x794d,   /* with its predicate, from sm_70 on */
     CALL_SIZE = 2 * sizeof(uint32_t),
     DEEPEST_CALL = 32,
     DIRECT_CALLS = -1, /* heads the first part of the call graph; the later ones are of pointers */
@@ -66,17 +67,35 @@ static void find_tables(struct cubin *cubin)
     }
 }
 
-static bool triggers_early(const struct cubin *cubin, const Elf64_Sym *symbol)
+static struct cubin_bytes code_of(const struct cubin *cubin, const Elf64_Sym *symbol)
 {
     Elf_Scn *section = symbol->st_shndx ? elf_getscn(cubin->elf, symbol->st_shndx) : NULL;
     Elf_Data *code = section ? elf_rawdata(section, NULL) : NULL;
-    for (size_t i = 0; code && code->d_buf && i + INSTRUCTION_SIZE <= code->d_size;
-         i += INSTRUCTION_SIZE) {
-        const uint8_t *instruction = (const uint8_t *)code->d_buf + i;
-        if (((instruction[0] | instruction[1] << 8) & OPCODE_MASK) == OPCODE_TRIGGER)
+    return code && code->d_buf ? (struct cubin_bytes){code->d_buf, code->d_size}
+                               : (struct cubin_bytes){0};
+}
+
+/* The opcode and its predicate. */
+static unsigned instruction_at(struct cubin_bytes code, size_t index)
+{
+    const uint8_t *instruction = (const uint8_t *)code.bytes + index * INSTRUCTION_SIZE;
+    return instruction[0] | (unsigned)instruction[1] << 8;
+}
+
+static bool triggers_early(const struct cubin *cubin, const Elf64_Sym *symbol)
+{
+    struct cubin_bytes code = code_of(cubin, symbol);
+    for (size_t i = 0; i < code.size / INSTRUCTION_SIZE; i++)
+        if ((instruction_at(code, i) & OPCODE_MASK) == OPCODE_TRIGGER)
             return true;
-    }
     return false;
+}
+
+/* Every kernel's first instruction loads its stack pointer. */
+static bool is_empty(const struct cubin *cubin, const Elf64_Sym *symbol)
+{
+    struct cubin_bytes code = code_of(cubin, symbol);
+    return code.size / INSTRUCTION_SIZE >= 2 && instruction_at(code, 1) == ALWAYS_EXIT;
 }
 
 /* A C++ function that could not be inlined follows its kernel, in the same section. */
@@ -181,8 +200,11 @@ struct cubin_bytes cubin_read(const char *image, size_t size,
         asserts = flag_kernels(&cubin) & KERNEL_ASSERTS;
         for (uint32_t i = 0; i < cubin.count; i++)
             if (is_kernel(&cubin.symbols[i]))
-                found(&(struct cubin_kernel){name_of(&cubin, i), cubin.flags[i], i,
-                                             (uint32_t)cubin.symbols[i].st_size},
+                found(&(struct cubin_kernel){name_of(&cubin, i),
+                                             cubin.flags[i] | (is_empty(&cubin, &cubin.symbols[i])
+                                                                   ? KERNEL_IS_EMPTY
+                                                                   : 0),
+                                             i, (uint32_t)cubin.symbols[i].st_size},
                       data);
         free(cubin.flags);
     }

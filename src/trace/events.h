@@ -74,6 +74,13 @@ enum event_type {
     EVENT_RANGES,
     EVENT_OCCASION,
     EVENT_HOST_ACCESS,
+    EVENT_LONG_PRINTF,
+    EVENT_EMPTY_KERNEL,
+    EVENT_CHECKS,
+    EVENT_GUARD,
+    EVENT_OVERRUN,
+    EVENT_UNWRITTEN,
+    EVENT_RACE,
     EVENT_TYPE_END,
     EVENT_FIRST_SKIPPABLE = 128, /* a reader that does not know such a type goes on without it */
 };
@@ -237,6 +244,7 @@ enum kernel_flag {
     KERNEL_LAUNCHES = 8,       /* launches kernels or graphs itself */
     KERNEL_ALLOCATES = 16,     /* from the device's heap */
     KERNEL_ASSERTS = 32,
+    KERNEL_IS_EMPTY = 64,
 };
 
 struct kernel_event {
@@ -554,6 +562,16 @@ struct stall_event {
 };
 EVENT_SIZE_IS(stall_event, 40);
 
+/* Follows the launch of a kernel that has parameters and no body, and was compiled for an older
+ * GPU. */
+struct empty_kernel_event {
+    struct event head;
+    uint32_t compiled_for; /* 75 for compute_75 */
+    struct work_event launch;
+    struct tally tally;
+};
+EVENT_SIZE_IS(empty_kernel_event, 88);
+
 /* ---- Graphs ---- */
 
 enum graph_markers {
@@ -632,6 +650,19 @@ struct printed_event {
     uint64_t text_bytes;
 };
 EVENT_SIZE_IS(printed_event, 24);
+
+enum {
+    MOST_PRINTF_VALUES = 32
+};
+
+/* The driver printed a format that takes more values than that. Its suspects come before. */
+struct long_printf_event {
+    struct event head;
+    uint32_t values;
+    uint64_t time;
+    struct tally tally;
+};
+EVENT_SIZE_IS(long_printf_event, 32);
 
 /* ---- Causes on the host ---- */
 
@@ -778,6 +809,83 @@ struct forked_use_event {
     struct tally tally;
 };
 EVENT_SIZE_IS(forked_use_event, 48);
+
+/* ---- The check option ---- */
+
+/* In the order of the option's values. */
+enum check {
+    CHECK_MEMORY = 1,
+    CHECK_UNWRITTEN = 2,
+    CHECK_STREAMS = 4,
+    ALL_CHECKS = 7,
+    ALIGNMENT_WAS_LOWERED = 0x100 /* of some buffer, by the first */
+};
+
+enum {
+    PROMISED_ALIGNMENT = 256
+};
+
+struct check_counts {
+    uint64_t guarded, padded, unchecked; /* allocations */
+    uint64_t left_mapped;                /* frees */
+};
+
+/* The checks that are running, and what the memory check has done so far. */
+struct checks_event {
+    struct event head;
+    uint32_t checks;
+    struct check_counts counts;
+};
+EVENT_SIZE_IS(checks_event, 40);
+
+/* The address of the coming fault lies in this buffer, or in the unmapped space that the memory
+ * check keeps around it. */
+struct guard_event {
+    struct event head;
+    uint32_t reserved;
+    struct pointer_facts buffer;
+};
+EVENT_SIZE_IS(guard_event, 48);
+
+enum use_flag {
+    USE_WRITES = 1,   /* or may: the pointer is not to const */
+    USE_IS_INNER = 2, /* the pointer is inside a struct or closure */
+};
+
+/* Work that was given a buffer. */
+struct buffer_use {
+    struct work_event work;
+    uint32_t label;    /* string */
+    uint32_t node;     /* its index, if the work is the replay of a graph */
+    uint32_t argument; /* of a launch, from 0 */
+    uint32_t flags;
+};
+
+enum overrun_sign {
+    OVERRUN_SEEN_AT_FREE = 1, /* in the pattern bytes */
+    OVERRUN_SEEN_AT_END,      /* likewise, of the process or the context */
+    OVERRUN_OF_TRANSFER,      /* the size of its one use, a copy or memset, shows it */
+};
+
+/* An overrun's uses are the last that could write. Those of unwritten bytes are the copy that
+ * brought them, and then the last that could write. A race's are the earlier and the later work. */
+struct buffer_event {
+    struct event head;
+    uint32_t sign; /* of an overrun */
+    struct origin origin;
+    struct pointer_facts buffer;
+    int64_t first, last; /* of the bytes concerned, from the buffer's start */
+    uint64_t count;      /* of those bytes; for an overrun, of the uses that are left out */
+    struct tally tally;
+    struct buffer_use uses[];
+};
+EVENT_SIZE_IS(buffer_event, 104);
+EVENT_SIZE_IS(buffer_use, 80);
+
+static inline size_t uses_in(const struct buffer_event *event)
+{
+    return (event_size(&event->head) - sizeof *event) / sizeof *event->uses;
+}
 
 /* ---- The process and the tracer ---- */
 

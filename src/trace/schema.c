@@ -9,6 +9,8 @@
 #define TEXT_FIELDS FIELDS(FIELD(text_event, text, STRING), NAMED("time_ns", text_event, time, U64))
 #define DROPPED_FIELDS(event) \
     FIELDS(FIELD(event, events, U64), FIELD(event, launches, U64), FIELD(event, syncs, U64))
+#define BUFFER_FIELDS FIELDS(FIELD(buffer_event, origin, ORIGIN), \
+    NAMED("address", buffer_event, buffer.base, U64), NAMED("size_bytes", buffer_event, buffer.size, U64))
 #define TIME(event) NAMED("time_ns", event, time, U64)
 
 enum {
@@ -133,6 +135,15 @@ static const struct event_schema SCHEMAS[EVENT_TYPE_END] = {
     [EVENT_OCCASION] = {"occasion", sizeof(struct occasion_event), KEPT | CLASS_ENDS_IN_TEXT, NULL},
     [EVENT_HOST_ACCESS] = {"host-access", sizeof(struct host_access_event), NEWS, FIELDS(
         FIELD(host_access_event, origin, ORIGIN), NAMED("address", host_access_event, memory.address, U64))},
+    [EVENT_LONG_PRINTF] = {"long-printf", sizeof(struct long_printf_event), FAILURE, FIELDS(
+        FIELD(long_printf_event, values, U32), TIME(long_printf_event))},
+    [EVENT_EMPTY_KERNEL] = {"empty-kernel", sizeof(struct empty_kernel_event), FAILURE, FIELDS(
+        FIELD(empty_kernel_event, launch, WORK), FIELD(empty_kernel_event, compiled_for, U32))},
+    [EVENT_CHECKS] = {"checks", sizeof(struct checks_event), ROUTINE, NULL},
+    [EVENT_GUARD] = {"guard", sizeof(struct guard_event), KEPT, NULL},
+    [EVENT_OVERRUN] = {"overrun", sizeof(struct buffer_event), FAILURE, BUFFER_FIELDS},
+    [EVENT_UNWRITTEN] = {"unwritten", sizeof(struct buffer_event), FAILURE, BUFFER_FIELDS},
+    [EVENT_RACE] = {"race", sizeof(struct buffer_event), FAILURE, BUFFER_FIELDS},
 };
 /* clang-format on */
 

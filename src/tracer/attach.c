@@ -5,7 +5,7 @@
 #include "tracer/calls/failures.h"
 #include "tracer/calls/forked.h"
 #include "tracer/calls/work.h"
-#include "tracer/guard/guard.h"
+#include "tracer/checks/checks.h"
 #include "tracer/host/log_output.h"
 #include "tracer/host/python.h"
 #include "tracer/host/unwinder.h"
@@ -104,6 +104,8 @@ static void start_tracing(void *unused)
         (progress == CUDA_STARTED ? record_not_traced : record_perhaps_not_traced)(problem, help);
     else if (python_note)
         record_text(EVENT_REMARK, python_note);
+    if (!problem && checks_are_on())
+        checks_start();
     if (blind_spot)
         doubt_model_because(blind_spot);
     tracer_state = problem || tracer_gave_up ? TRACER_STOPPED : TRACER_TRACING;

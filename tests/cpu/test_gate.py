@@ -47,6 +47,10 @@ def test_status(product, app, options, script, status, words):
     [
         (["run", "--marker", "off", "true"], 2, "did you mean --markers?"),
         (["run", "--log=loud", "true"], 2, "--log cannot be 'loud': it takes one of brief, all"),
+        (["run", "--check=memory,race", "true"], 2, "none, all, or a list of memory, unwritten"),
+        (["run", "--check", "--", "true"], 2, "--check needs a value"),
+        (["run", "--check-except=4,096", "true"], 2, "has a bad size in '4,096'"),
+        (["run", "--check-except=2M-1M", "true"], 2, "has a bad size"),
         (["run", "--dir", "--", "true"], 2, "--dir needs a value"),
         (["run", "--dir", "/proc/none", "true"], 2, "cannot write traces in /proc/none"),
         (["run", "--markers=off", "--hang-timeout-s=1", "true"], 2, "cannot work with markers=off"),

@@ -30,7 +30,7 @@ def gate(product, app, content, *steps):
 )
 def test_files_as_people_save_them(product, app, content):
     gated = gate(product, app, content)
-    assert (gated.status, gated.stderr.count("\n")) == (0, 1), gated.stderr
+    assert (gated.status, gated.stderr.count("\n")) == (0, 2), gated.stderr
     assert "0 errors, 0 warnings, 1 suppressed" in gated.stderr
 
 

@@ -71,7 +71,7 @@ def test_each_call_that_takes_a_stream_is_followed_to_that_stream(product):
             assert sorts[name] == ("followed", -1 if reads_it_itself else offset), name
 
 
-PRINTS, MAY_RECURSE, TRIGGERS_EARLY, LAUNCHES = 1, 2, 4, 8
+PRINTS, MAY_RECURSE, TRIGGERS_EARLY, LAUNCHES, IS_EMPTY = 1, 2, 4, 8, 64
 
 
 def flags_in(product, image):
@@ -83,6 +83,7 @@ def flags_in(product, image):
 def test_a_kernel_s_traits(product):
     assert flags_in(product, (product.build / "tests/programs/traits.cubin").read_bytes()) == {
         "prints_through_a_call": PRINTS,
+        "does_nothing": IS_EMPTY,
         "recurses": MAY_RECURSE,
         "triggers": TRIGGERS_EARLY,
         "faulty_parent": LAUNCHES,

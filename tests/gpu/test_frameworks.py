@@ -20,6 +20,8 @@ def case(name, modules, *details):
 
 
 EMBEDDING = ["in step 17; the 18th launch", "at::_ops::embedding::call", "modules/sparse.py"]
+UNMASKED = ["wrote past the end of a buffer of 4,000 bytes", "# the tensor\n"]
+POOL_SWITCH = "PYTORCH_NO_CUDA_MEMORY_CACHING"
 BACKWARD = ["in step 2", "GatherBackward0", "set_detect_anomaly"]
 
 
@@ -28,6 +30,7 @@ BACKWARD = ["in step 2", "GatherBackward0", "set_detect_anomaly"]
     [
         case("embedding", "torch", "kernel-fault", {}, EMBEDDING),
         case("triton_store", "torch triton", "kernel-fault", {}, ["  note: the "]),
+        case("triton_unmasked", "torch triton", "out-of-bounds", {"check": "memory"}, UNMASKED),
         case("triton_misaligned", "torch triton", "kernel-fault", {}, ["# the misaligned store"]),
         case("compiled", "torch triton", "kernel-fault", {}, ["torchinductor_"]),
         case("cupy_grid", "cupy", "launch-rejected", {}, []),
@@ -64,6 +67,7 @@ def test_an_assert_finds_its_node_without_markers(product, name):
     [
         case("training", "torch torchvision"),
         case("two_streams", "torch"),
+        case("captured", "torch"),
         case("reduce_overhead", "torch triton"),
         case("max_autotune", "torch triton"),
         case("distributed", "torch"),
@@ -81,6 +85,18 @@ def test_no_false_alarm_and_the_same_results(product, name):
     assert (gated.status, gated.findings) == (0, []), gated.stderr
     native = product.native(*command)
     assert sorted(gated.stdout.split()) == sorted(native.stdout.split())
+    pool = {POOL_SWITCH: 0} if name in ("reduce_overhead", "max_autotune") else {}
+    checked = product.gated("--check", "all", "--fail-on", "warning", "--", *command, env=pool)
+    print(checked.stderr)
+    assert (checked.status, checked.findings) == (0, [])
+    assert sorted(checked.stdout.split()) == sorted(native.stdout.split())
+
+
+@pytest.mark.parametrize("name", [case("reduce_overhead", "torch triton")])
+def test_compiled_graphs_without_the_pool_get_the_way_out(product, name):
+    checked = product.gated("--check", "memory", "--", sys.executable, HEALTHY, name)
+    assert checked.findings == []
+    assert checked.status == 0 or f"{POOL_SWITCH}=0 avoids both" in checked.stderr
 
 
 def launches_by_step(traced):

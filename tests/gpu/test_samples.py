@@ -40,5 +40,14 @@ def test_sample(product, gpu, name, keep_recording):
     assert traced.status == native.status == (-signal.Signals[ending] if ending else 0)
     if name == "hello_no_sync":
         assert (native.stdout, len(traced.stdout.splitlines())) == ("", 10)
-    elif name != "printf_overflow":  # which lines survive is up to the GPU
+    elif name not in ("printf_overflow", "printf_33_values"):  # the GPU chooses what they print
         assert sorted(traced.stdout.splitlines()) == sorted(native.stdout.splitlines())
+
+
+@pytest.mark.parametrize("name", [name for name in SAMPLES if "// healthy" in Sample(name).lines])
+def test_a_healthy_sample_passes_every_check(product, gpu, name):
+    sample, program = Sample(name), product.build / "kernels" / name
+    skip_if_unfit(sample, gpu)
+    traced = product.traced(program, env=sample.variables, check="all")
+    assert (traced.status, traced.findings) == (0, []), traced.stderr
+    assert sorted(traced.stdout.split()) == sorted(product.native(program).stdout.split())

@@ -1,6 +1,7 @@
 # These use the driver's API alone, and have no path to the stand-in: LD_LIBRARY_PATH chooses
 # between the simulated GPU and a real one.
-add_executable(scene scene.c kit.c fault_scenes.c graph_scenes.c hang_scenes.c healthy_scenes.c)
+add_executable(scene scene.c kit.c fault_scenes.c graph_scenes.c hang_scenes.c healthy_scenes.c
+  buffers.c memory_scenes.c race_scenes.c)
 add_executable(random_program random_program.c kit.c)
 add_executable(growth growth.c kit.c)
 add_executable(profiler profiler.c kit.c)

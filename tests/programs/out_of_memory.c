@@ -41,11 +41,17 @@ int main(int count, char **words)
     printf("same context %d, capture mode %d\n", current == second.context, mode);
 
     go_to(&first);
+    CUdeviceptr buffers[2];
+    for (size_t i = 0; i < 2; i++)
+        TRY(cuMemAlloc(&buffers[i], 1000));
+    TRY(cuMemsetD8Async(buffers[0], 0, 1000, stream));
+    TRY(cuMemFree(buffers[0]));
     CUgraph graph = chain(), other = chain();
     CUgraphExec executable = instantiate(graph);
     TRY(cuGraphExecUpdate(executable, other, &(CUgraphExecUpdateResultInfo){0}));
     TRY(cuGraphLaunch(executable, stream));
     TRY(cuGraphExecDestroy(executable));
     TRY(cuCtxSynchronize());
+    TRY(cuMemFree(buffers[1]));
     printf("nodes %zu and %zu, sum %u\n", count_nodes(graph), count_nodes(other), sum_of_cells());
 }

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 
 enum {
-    MOST_SCENES = 128
+    MOST_SCENES = 256
 };
 
 static struct scene {

@@ -18,6 +18,10 @@ __global__ void plain(int *target)
     *target = 1;
 }
 
+__global__ void does_nothing(int *)
+{
+}
+
 __global__ void prints_through_a_call()
 {
     say();

@@ -1,6 +1,6 @@
 set(CMAKE_C_VISIBILITY_PRESET default)
 
-add_library(standin_driver SHARED gpu.c contexts.c streams.c event_memory.c memory.c kernels.c graphs.c
+add_library(standin_driver SHARED gpu.c contexts.c streams.c event_memory.c memory.c contents.c kernels.c graphs.c
   kernel_module.c)
 set_target_properties(standin_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 # The real driver imports plain vfprintf. Without a PLT, the tracer must look for it further.

@@ -114,6 +114,8 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
         return SET(pi, standin_has("volta") ? 7 : 9);
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
         return SET(pi, 1024);
+    case CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS:
+        return SET(pi, 1);
     case CU_DEVICE_ATTRIBUTE_MPS_ENABLED:
         return SET(pi, standin_has("mps"));
     case CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS:

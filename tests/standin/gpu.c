@@ -142,8 +142,23 @@ static void store(CUdeviceptr address, uint32_t value, bool adds)
         __atomic_store_n(word, adds ? *word + value : value, __ATOMIC_RELEASE);
 }
 
+static void run_byte_kernel(const struct work *work)
+{
+    CUdeviceptr address = work->target;
+    if (is_kernel(work, "chases"))
+        contents_read(&address, work->target, sizeof address);
+    address += (CUdeviceptr)(int32_t)work->count;
+    touch(address, is_kernel(work, "pokes"));
+    if (!gpu_fault && is_kernel(work, "pokes"))
+        contents_write(address, "", 1);
+}
+
 static void run_kernel(const struct work *work)
 {
+    if (is_kernel(work, "pokes") || is_kernel(work, "peeks"))
+        run_byte_kernel(work);
+    for (uint32_t i = 0; is_kernel(work, "fills") && i < work->count; i++)
+        contents_write(work->target + i * sizeof(float), &(float){1}, sizeof(float));
     if (is_kernel(work, "faulty"))
         gpu_fault = CUDA_ERROR_ILLEGAL_ADDRESS;
     if (is_kernel(work, "asserts")) {
@@ -183,6 +198,10 @@ static bool take_effect(const struct work *work)
         run_kernel(work);
     else if (work->waits_for_value)
         return __atomic_load_n(word_at(work->target), __ATOMIC_ACQUIRE) >= work->value;
+    else if (work->size && address_is_on_device(work->target) && !address_is_valid(work->target))
+        gpu_fault = CUDA_ERROR_ILLEGAL_ADDRESS;
+    else if (work->size)
+        contents_transfer(work);
     else if (work->source && !address_is_valid(work->source))
         gpu_fault = CUDA_ERROR_ILLEGAL_ADDRESS;
     else if (work->target)
@@ -258,6 +277,14 @@ __attribute__((format(printf, 2, 3))) static void print(FILE *file, const char *
     va_start(arguments, format);
     vfprintf(file, format, arguments);
     va_end(arguments);
+}
+
+/* The driver ends its copy of the format after each conversion in turn. */
+static void print_many_values(void)
+{
+    char format[36 * 3 + 1];
+    for (size_t i = 0; i < 36; i++)
+        print(stdout, memcpy(format + 3 * i, " %d", sizeof " %d"), (int)i);
 }
 
 static void print_assert(void)
@@ -339,6 +366,8 @@ CUresult gpu_wait(ticket work)
     gpu_unlock(CUDA_SUCCESS);
     for (uint64_t i = 0; i < unprinted / RECORD && i < most / RECORD; i++) {
         print(stdout, "line %d", (int)i);
+        if (standin_has("long-printf"))
+            print_many_values();
         print(stdout, "%s", "\n");
     }
     if (unprinted)

@@ -82,6 +82,8 @@ struct work {
     unsigned grid, block;
     CUdeviceptr target, source;
     uint32_t value, count;
+    size_t size;    /* if not 0, a copy or memset covers this many bytes */
+    unsigned width; /* of a memset's value then */
     bool waits_for_value;
     bool overlaps; /* it starts once the kernel before it has, and finishes after it */
     CUhostFn host_function;
@@ -154,6 +156,13 @@ enum {
 
 void kernel_module_note(struct fault fault);
 
+/* ---- contents.c ---- */
+
+/* For any address that is valid, or the host's. */
+void contents_read(void *bytes, CUdeviceptr address, size_t size);
+void contents_write(CUdeviceptr address, const void *bytes, size_t size);
+void contents_transfer(const struct work *work);
+
 /* ---- event_memory.c ---- */
 
 void event_memory_choose_layout(void);
@@ -172,6 +181,7 @@ void notify_resource(CUpti_CallbackId id, CUcontext context, void *details);
 CUcontext current_context(void);
 ticket all_work_of(CUcontext context);
 bool address_is_valid(CUdeviceptr address);
+bool address_is_on_device(CUdeviceptr address);
 
 /* Null for an address that has no memory behind it here. */
 uint32_t *word_at(CUdeviceptr address);

@@ -101,6 +101,8 @@ CUresult cuFuncGetModule(CUmodule *hmod, CUfunction hfunc)
 
 CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc)
 {
+    if (attrib == CU_FUNC_ATTRIBUTE_PTX_VERSION)
+        return SET(pi, standin_has("old-ptx") ? 75 : 90);
     return attrib == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES ? SET(pi, 0) : CUDA_ERROR_NOT_SUPPORTED;
 }
 

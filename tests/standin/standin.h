@@ -11,11 +11,17 @@
  * place, and writes to its cells. "misaligns" and "overshares" fault in the instruction at the
  * offset that the int gives. STANDIN_ASSERT in the environment replaces an assert's message.
  *
+ * "pokes" and "peeks" touch the byte of that index, and with "chases" they load the pointer first.
+ * "fills" writes that many floats.
+ *
  * STANDIN in the environment may hold these words:
- *   old-driver, no-device, no-counters, no-context-events, mps, hmm, volta, no-jit
+ *   old-driver, no-device, no-counters, no-context-events, mps, hmm, volta, no-jit, old-ptx
  *   no-markers (pinning memory fails), no-writes (value writes fail), no-events (recording fails)
  *   shifted, scrambled=SEED, unreadable-events (the layout of events in memory)
  *   no-record, record-withheld, scrambled-record=SEED (what the driver learns of a fault)
+ *   contents (all memory holds values, and copies move all their bytes), small-gpu (of 256 MiB)
+ *   ignores-changes (to a call's arguments, by its callback), no-mappings, no-host-mappings
+ *   tells-of-access (prints when a second device is let into a mapping), long-printf (of 36 values)
  *   barriers (a launch's event lists its channel first, as a graph's does)
  *   stuck-registration (pinning memory waits until another thread has launched)
  *   cupti-taken, cupti-needs-device, cupti-refuses, cupti-holds-on (finalising does not detach),

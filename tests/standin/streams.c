@@ -117,6 +117,11 @@ CUresult cuStreamCreate(CUstream *phStream, unsigned Flags)
     DRIVER(cuStreamCreate, SET(phStream, new_stream(current_context(), !Flags)), phStream, Flags);
 }
 
+CUresult cuStreamCreateWithPriority(CUstream *phStream, unsigned flags, int priority)
+{
+    return cuStreamCreate(phStream, flags);
+}
+
 CUresult cuGreenCtxStreamCreate(CUstream *phStream, CUgreenCtx greenCtx, unsigned flags,
                                 int priority)
 {

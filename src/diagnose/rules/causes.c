@@ -190,6 +190,24 @@ static struct phrase distance_of(const struct inquiry *inquiry, uint64_t distanc
     return vague;
 }
 
+static void offer_bounds_help(struct inquiry *inquiry, const struct clue *clue)
+{
+    const struct work_event *work = &inquiry->suspect->work;
+    struct dim block = catalog_site(inquiry->catalog, work->site)->block;
+    uint64_t threads =
+        (uint64_t)work->grid.x * work->grid.y * work->grid.z * block.x * block.y * block.z;
+    unsigned element = clue->is_inside ? 0 : pointee_size(clue->type);
+    uint64_t elements = element ? clue->argument->value.size / element : UINT64_MAX;
+    char *help =
+        threads > elements && !clue->bearing.is_before
+            ? alloc_format("the grid has %s threads, and the buffer holds %s; is a bounds check "
+                           "missing or wrong, or the buffer too small?",
+                           grouped(threads).text, counted(elements, "element", "elements").text)
+            : alloc_string("is a bounds check missing, or the buffer too small?");
+    offer_help(inquiry->finding, help);
+    free(help);
+}
+
 static void note_bearing(struct inquiry *inquiry, const struct clue *clue)
 {
     const struct pointer_facts *buffer = &clue->argument->value;
@@ -221,7 +239,7 @@ static void note_bearing(struct inquiry *inquiry, const struct clue *clue)
     else if (bearing.relation == RELATION_NEGATIVE)
         offer_help(inquiry->finding, "does a negative index wrap in an unsigned int?");
     else if (bearing.relation == RELATION_NEAR)
-        offer_help(inquiry->finding, "is a bounds check missing, or the buffer too small?");
+        offer_bounds_help(inquiry, clue);
 }
 
 /* There is no telling which of a struct's words are pointers. */

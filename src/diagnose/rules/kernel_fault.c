@@ -15,6 +15,7 @@ static void forget_causes(struct evidence *evidence)
 {
     evidence->arguments.count = evidence->running_nodes.count = evidence->device_frames.count = 0;
     evidence->access = (struct access_event){0};
+    evidence->guard = (struct guard_event){0};
     evidence->instruction = (struct instruction_event){0};
 }
 
@@ -44,7 +45,7 @@ static bool some_suspect_has(const struct catalog *catalog, const struct finding
 
 static char *message_for(const struct catalog *catalog, const struct finding *finding)
 {
-    const char *deed = error_deed(finding->error);
+    const char *deed = finding->deed ? finding->deed : error_deed(finding->error);
     size_t count = finding->launches.count;
     bool external = error_class(finding->error) == ERROR_EXTERNAL_FAULT;
     if (count == 0)
@@ -153,6 +154,7 @@ static void describe(struct diagnosis *diagnosis, struct finding *finding,
 {
     const struct catalog *catalog = &diagnosis->catalog;
     bool has_several = running->work.count > 1;
+    finding->deed = guard_deed(&diagnosis->evidence, finding->kind);
     add_suspects(finding, running);
     finding->launch_is_repeatable = finding->launches.count == 1 && !diagnosis->numbers_may_vary;
     note_assert(diagnosis, finding);
@@ -165,6 +167,7 @@ static void describe(struct diagnosis *diagnosis, struct finding *finding,
                      "the driver's memory did not show how far this work had got; "
                      "marker-method=write narrows the suspects down");
     bool has_cause = explain_fault(diagnosis, finding, fault->context);
+    note_guard(diagnosis, finding);
     if (diagnosis->evidence.instruction.kernel && !finding->device_stack.count)
         finding_note(finding, 0,
                      "the instruction is at offset 0x%x in its kernel, whose lines were not found; "
@@ -182,7 +185,7 @@ static void describe(struct diagnosis *diagnosis, struct finding *finding,
                               !(fault->error == ERROR_ASSERT && diagnosis->evidence.asserts) &&
                               sanitizer_can_check(catalog, finding);
     if (!finding->help)
-        finding->help = general_help(catalog, finding, fault, has_cause);
+        finding->help = general_help(catalog, finding, fault, has_cause || finding->deed);
 }
 
 void rule_kernel_fault(struct diagnosis *diagnosis, const void *event)
@@ -198,9 +201,9 @@ void rule_kernel_fault(struct diagnosis *diagnosis, const void *event)
     queues_forget(&diagnosis->queues);
     bool is_an_echo = diagnosis->faulted && !running.work.count;
     diagnosis->faulted = true;
-    struct finding *finding = is_an_echo ? NULL
-                                         : raise_finding(diagnosis, FINDING_KERNEL_FAULT,
-                                                         fault->error, "%u", fault->context);
+    enum finding_kind kind = kind_of_fault(&diagnosis->evidence, fault->error);
+    struct finding *finding =
+        is_an_echo ? NULL : raise_finding(diagnosis, kind, fault->error, "%u", fault->context);
     if (finding && !finding->message)
         describe(diagnosis, finding, fault, &running);
     ARRAY_FREE(&running.work);

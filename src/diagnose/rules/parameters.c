@@ -40,32 +40,6 @@ static const struct known_type *type_named(const char *name, size_t length)
     return NULL;
 }
 
-static const char *parameter_list(const char *signature)
-{
-    int depth = 0;
-    for (size_t i = ends_with(signature, ")") ? strlen(signature) : 0; i-- > 0;) {
-        depth += (signature[i] == ')') - (signature[i] == '(');
-        if (depth == 0)
-            return signature + i + 1;
-    }
-    return NULL;
-}
-
-char *parameter_type(const char *signature, uint32_t index)
-{
-    const char *start = parameter_list(signature);
-    int depth = 0;
-    for (const char *next = start; next && *next; next++) {
-        if (depth == 0 && strchr(",)", *next)) {
-            if (index-- == 0)
-                return alloc_format("%.*s", (int)(next - start), start);
-            start = next + 1 + (next[1] == ' ');
-        }
-        depth += !!strchr("<({[", *next) - !!strchr(">)}]", *next);
-    }
-    return alloc_string("");
-}
-
 static char *real_value(uint64_t bits, uint64_t size)
 {
     float narrow;
@@ -121,11 +95,6 @@ unsigned pointee_size(const char *type)
             length -= strlen(*word);
     const struct known_type *known = type_named(type, length);
     return strchr(type, '*') != strrchr(type, '*') ? sizeof(void *) : known ? known->size : 0;
-}
-
-bool type_is_pointer(const char *type)
-{
-    return ends_with(type, "*") || (ends_with(type, ")") && strstr(type, "(*)"));
 }
 
 bool type_is_number(const char *type)

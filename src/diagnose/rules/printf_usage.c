@@ -1,4 +1,4 @@
-/* Use of the device printf buffer, with printf-overflow and printf-unflushed. */
+/* Use of the device printf buffer, with printf-overflow, printf-arguments and printf-unflushed. */
 #include "diagnose/rules/rules.h"
 
 enum {
@@ -104,6 +104,24 @@ void rule_printf_overflow(struct diagnosis *diagnosis, const void *event)
             "%s%s bytes would have held it: set LAUNCHTRACE_PRINTF_BUFFER=%lluM, or call "
             "cudaDeviceSetLimit(cudaLimitPrintfFifoSize, %llu << 20) before the first launch",
             at_least, grouped(needed).text, size, size);
+        add_suspects(finding, &printers);
+    }
+    ARRAY_FREE(&printers.work);
+}
+
+void rule_printf_arguments(struct diagnosis *diagnosis, const void *event)
+{
+    const struct long_printf_event *call = event;
+    diagnosis->time = call->time;
+    struct work_list printers = printers_in(diagnosis, 0);
+    struct finding *finding =
+        raise_finding(diagnosis, FINDING_PRINTF_ARGUMENTS, 0, "%u %u", call->values,
+                      printers.work.count ? printers.work.items[0].work.site : 0);
+    if (!finding->message) {
+        finding->message = alloc_format(
+            "a device printf has %u values, and CUDA carries %d, so the rest printed as garbage",
+            call->values, MOST_PRINTF_VALUES);
+        finding->help = alloc_string("split it into several calls");
         add_suspects(finding, &printers);
     }
     ARRAY_FREE(&printers.work);

@@ -39,6 +39,18 @@ void narrow_by_code(struct diagnosis *diagnosis, struct finding *finding);
  * the finding, and says what the list may lack. */
 void complete_suspects(struct diagnosis *diagnosis, struct finding *finding);
 
+/* For a graph's replay, its node. */
+struct work_event work_of_use(const struct catalog *catalog, const struct buffer_use *use);
+
+/* Which kind of finding the coming fault is, by what check=memory knows of its address. */
+enum finding_kind kind_of_fault(const struct evidence *evidence, int error);
+
+/* For such a fault, "wrote past the end of a buffer of 4,400 bytes". The caller frees it. */
+char *guard_deed(const struct evidence *evidence, enum finding_kind kind);
+
+/* Adds what the fault's other notes have not said of that buffer. */
+void note_guard(const struct diagnosis *diagnosis, struct finding *finding);
+
 typedef void rule(struct diagnosis *diagnosis, const void *event);
 
 rule rule_launch_rejected, rule_no_kernel_image;
@@ -49,7 +61,9 @@ rule begin_suspects, collect_suspect;
 rule collect_waiter, note_stall, note_hung, rule_kernel_hang;
 rule printf_note_buffer, printf_note_launch, printf_note_output, printf_note_sync;
 rule printf_note_drain, printf_note_totals;
-rule rule_printf_overflow, rule_printf_unflushed;
+rule rule_printf_overflow, rule_printf_unflushed, rule_printf_arguments;
+rule rule_empty_kernel;
+rule collect_guard, rule_overrun, rule_unwritten_memory, rule_stream_race;
 rule rule_no_driver, rule_not_traced;
 rule rule_api_error, rule_stale_error, rule_capture_escape, rule_used_after_fork;
 rule restore_totals;

@@ -76,15 +76,21 @@ void collect_running_node(struct diagnosis *diagnosis, const void *event)
     ARRAY_APPEND(&diagnosis->evidence.running_nodes, *(const struct node_running_event *)event);
 }
 
-static void add_node(const struct catalog *catalog, struct finding *finding,
-                     const struct suspect *replay, const struct graph_node_event *node)
+static struct work_event work_of_node(const struct work_event *replay,
+                                      const struct graph_node_event *node)
 {
-    struct work_event work = replay->work;
+    struct work_event work = *replay;
     work.site = node->site;
     work.grid = node->grid;
     work.shared_bytes = node->shared_bytes;
-    if (finding->kind != FINDING_KERNEL_FAULT ||
-        work_can_fault(catalog_site(catalog, node->site)->kind))
+    return work;
+}
+
+static void add_node(const struct catalog *catalog, struct finding *finding,
+                     const struct suspect *replay, const struct graph_node_event *node)
+{
+    struct work_event work = work_of_node(&replay->work, node);
+    if (!finding_is_fault(finding) || work_can_fault(catalog_site(catalog, node->site)->kind))
         ARRAY_APPEND(&finding->launches, (struct suspect){work, replay->label, node->index});
 }
 
@@ -110,6 +116,20 @@ static bool add_nodes(const struct diagnosis *diagnosis, struct finding *finding
     for (size_t i = 0; !is_marked && i < nodes->list.count; i++)
         add_node(&diagnosis->catalog, finding, replay, &nodes->list.items[i]);
     return is_marked;
+}
+
+struct work_event work_of_use(const struct catalog *catalog, const struct buffer_use *use)
+{
+    const struct site *site = catalog_site(catalog, use->work.site);
+    struct graph_nodes nodes =
+        catalog_graph_nodes(catalog, site->kind == WORK_GRAPH ? site->kernel : 0);
+    const struct graph_node_event *node =
+        nodes.list.count
+            ? bsearch(&use->node, nodes.list.items, nodes.list.count, sizeof *node, by_index)
+            : NULL;
+    struct work_event work = node ? work_of_node(&use->work, node) : use->work;
+    ARRAY_FREE(&nodes.list);
+    return work;
 }
 
 struct expansion {
@@ -174,7 +194,7 @@ void complete_suspects(struct diagnosis *diagnosis, struct finding *finding)
 {
     struct map expanded = {0};
     expand_graphs(diagnosis, finding, &expanded);
-    if (finding->kind == FINDING_KERNEL_FAULT)
+    if (finding_is_fault(finding))
         narrow_by_code(diagnosis, finding);
     note_replays(&diagnosis->catalog, finding, &expanded);
     map_clear(&expanded);

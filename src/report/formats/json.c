@@ -39,6 +39,19 @@ static json_object *string_json(const struct catalog *catalog, uint32_t id)
     return text ? text : json_object_new_string("");
 }
 
+static json_object *checks_json(uint32_t checks)
+{
+    json_object *names = json_object_new_array();
+    const char *name = option_named("check")->values;
+    for (; *name; checks >>= 1) {
+        int length = (int)strcspn(name, "|");
+        if (checks & 1)
+            json_append(names, json_object_new_string_len(name, length));
+        name += length + (name[length] == '|');
+    }
+    return names;
+}
+
 static json_object *process_json(const struct diagnosis *diagnosis)
 {
     const struct catalog *catalog = &diagnosis->catalog;
@@ -53,6 +66,7 @@ static json_object *process_json(const struct diagnosis *diagnosis)
     json_put(object, "syncs", json_count(diagnosis->syncs));
     json_put(object, "dropped_events", json_count(diagnosis->dropped_events));
     json_put(object, "printf", printf_json(diagnosis));
+    json_put(object, "checks", checks_json(diagnosis->checks.checks));
     json_object *notes = json_put(object, "notes", json_object_new_array());
     FOR_EACH (remark, &diagnosis->remarks)
         json_append(notes, string_json(catalog, *remark));

@@ -95,7 +95,9 @@ static void add_reminder(struct text *out, const struct entry *entry)
     text_format(out, LOG_PREFIX "the %s is shown above", KINDS[finding->kind].name);
     if (finding->launches.count > 1) {
         text_format(out, ", with %s",
-                    finding->kind == FINDING_NOT_TRACED ? "its launches" : "its suspects");
+                    finding->kind == FINDING_NOT_TRACED || finding->kind == FINDING_STREAM_RACE
+                        ? "its launches"
+                        : "its suspects");
     } else if (place.own) {
         text_add(out, ", at ");
         describe_place(out, view, &place);
@@ -210,7 +212,7 @@ static void write_text(struct report *report)
         if (!entry->suppression && entry->labels)
             add_entry(&out, report, entry);
     add_suppression_advice(&out, report);
-    totals_summary(&out, &report->totals);
+    totals_summary(&out, &report->totals, report->closes_a_run ? "--check all" : "run --check all");
     fputs(text_string(&out), report->out);
     text_free(&out);
 }

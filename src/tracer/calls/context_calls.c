@@ -3,6 +3,9 @@
 #include "trace/errors.h"
 #include "tracer/calls/handlers.h"
 #include "tracer/calls/syncs.h"
+#include "tracer/checks/allocations.h"
+#include "tracer/checks/checks.h"
+#include "tracer/checks/placement.h"
 #include "tracer/journal/journal.h"
 #include "tracer/model/captures.h"
 #include "tracer/model/context_setup.h"
@@ -50,6 +53,8 @@ static void begin_teardown(struct thread *thread, CUcontext handle, bool is_last
     if (!handle || !is_last_use)
         return;
     wait_before_destroying(thread, handle);
+    if (checks_are_on() && context_find(handle))
+        checks_at_end(context_find(handle), thread_origin(thread));
     context_uses_suspend(handle);
     thread->closing = handle;
 }
@@ -64,6 +69,8 @@ static void after_teardown(struct thread *thread, const struct cuda_call *call)
             streams_release_all(context);
             markers_unmap(&context->markers);
             event_pool_forget(&context->events);
+            if (checks_are_on())
+                allocations_context_destroyed(context, thread_origin(thread).stack);
             context->destroyer = 0;
         }
     }
@@ -150,6 +157,9 @@ static void after_enabling_peer_access(struct thread *thread, const struct cuda_
     (void)thread;
     if (call->succeeded)
         memory_opened_to_peers(call->details.handle);
+    CUdevice device;
+    if (call->succeeded && checks_are_on() && !driver.cuCtxGetDevice(&device))
+        placement_open_to(device);
 }
 
 const struct handlers SET_LIMIT = {.exit = after_setting_limit};

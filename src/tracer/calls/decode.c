@@ -1,5 +1,6 @@
 #include "tracer/calls/decode.h"
 
+#include "base/peek.h"
 #include "tracer/model/kernels.h"
 
 #include <cupti.h>
@@ -312,19 +313,29 @@ void decode_pitched_allocation(const struct cuda_call *call, struct details *out
     *out =
         (struct details){.destination = call->succeeded ? *in->dptr : 0,
                          .amount = (call->succeeded ? *in->pPitch : in->WidthInBytes) * in->Height,
-                         .memory = MEMORY_DEVICE};
+                         .memory = MEMORY_DEVICE,
+                         .allocator = ALLOCATOR_PITCHED};
 }
 
 void decode_pool_allocation(const struct cuda_call *call, struct details *out)
 {
     decode_device_allocation(call, out);
-    out->flags = ALLOCATION_OUTLIVES_CONTEXT;
+    out->allocator = ALLOCATOR_POOL;
+}
+
+void decode_named_pool_allocation(const struct cuda_call *call, struct details *out)
+{
+    PARAMETERS(cuMemAllocFromPoolAsync);
+    decode_pool_allocation(call, out);
+    out->handle = in->pool;
 }
 
 void decode_managed_allocation(const struct cuda_call *call, struct details *out)
 {
+    PARAMETERS(cuMemAllocManaged);
     decode_device_allocation(call, out);
     out->memory = MEMORY_MANAGED;
+    out->flags = in->flags;
 }
 
 void decode_pinned_allocation(const struct cuda_call *call, struct details *out)
@@ -333,17 +344,26 @@ void decode_pinned_allocation(const struct cuda_call *call, struct details *out)
     out->memory = MEMORY_PINNED;
 }
 
+void decode_pinned_allocation_with_flags(const struct cuda_call *call, struct details *out)
+{
+    PARAMETERS(cuMemHostAlloc);
+    decode_pinned_allocation(call, out);
+    out->flags = in->Flags;
+}
+
 void decode_registration(const struct cuda_call *call, struct details *out)
 {
     PARAMETERS(cuMemHostRegister_v2);
-    *out = (struct details){
-        .destination = (uintptr_t)in->p, .amount = in->bytesize, .memory = MEMORY_PINNED};
+    *out = (struct details){.destination = (uintptr_t)in->p,
+                            .amount = in->bytesize,
+                            .memory = MEMORY_PINNED,
+                            .allocator = ALLOCATOR_REGISTRATION};
 }
 
 void decode_mapping(const struct cuda_call *call, struct details *out)
 {
     PARAMETERS(cuMemMap);
-    *out = (struct details){.flags = ALLOCATION_OUTLIVES_CONTEXT,
+    *out = (struct details){.allocator = ALLOCATOR_MAPPING,
                             .destination = in->ptr,
                             .amount = in->size,
                             .memory = MEMORY_DEVICE};
@@ -365,6 +385,27 @@ void decode_unmapping(const struct cuda_call *call, struct details *out)
 {
     PARAMETERS(cuMemUnmap);
     *out = (struct details){.has_pointers = true, .destination = in->ptr, .amount = in->size};
+}
+
+void decode_second_pointer(const struct cuda_call *call, struct details *out)
+{
+    out->destination = ((const uintptr_t *)call->parameters)[1];
+}
+
+void decode_third_pointer(const struct cuda_call *call, struct details *out)
+{
+    out->destination = ((const uintptr_t *)call->parameters)[2];
+}
+
+/* Linear and pitched memory begin alike. */
+void decode_texture(const struct cuda_call *call, struct details *out)
+{
+    PARAMETERS(cuTexObjectCreate);
+    CUDA_RESOURCE_DESC resource;
+    if (call->error && peek(&resource, (uintptr_t)in->pResDesc, sizeof resource) &&
+        (resource.resType == CU_RESOURCE_TYPE_LINEAR ||
+         resource.resType == CU_RESOURCE_TYPE_PITCH2D))
+        out->destination = resource.res.linear.devPtr;
 }
 
 /* ---- Contexts, streams, events and kernels ---- */

@@ -22,6 +22,8 @@ decoder decode_memset_8, decode_memset_16, decode_memset_32, decode_shaped_memse
 
 decoder decode_device_allocation, decode_pitched_allocation, decode_pool_allocation;
 decoder decode_managed_allocation, decode_pinned_allocation, decode_registration, decode_mapping;
+decoder decode_named_pool_allocation, decode_pinned_allocation_with_flags;
+decoder decode_second_pointer, decode_third_pointer, decode_texture;
 decoder decode_free, decode_async_free, decode_unmapping;
 
 decoder decode_first_handle, decode_second_handle, decode_first_result, decode_device,

@@ -1,6 +1,7 @@
 /* The calls that record, query and wait for events, and the query of a stream. */
 #include "cuda/driver.h"
 #include "tracer/calls/handlers.h"
+#include "tracer/checks/checks.h"
 #include "tracer/model/captures.h"
 #include "tracer/model/context_setup.h"
 #include "tracer/model/gpu_events.h"
@@ -42,6 +43,8 @@ static void after_query(struct thread *thread, const struct cuda_call *call)
         !stream_has_finished(point->stream, point->sequence) &&
         (!call->details.handle || event_is_still_at(call->details.handle, point)))
         stream_advance_to(point->stream, point->sequence);
+    if (checks_are_on() && call->succeeded)
+        checks_after_wait(point->stream);
 }
 
 static void before_recording(struct thread *thread, const struct cuda_call *call)
@@ -53,6 +56,8 @@ static void before_recording(struct thread *thread, const struct cuda_call *call
 
 static void after_recording(struct thread *thread, const struct cuda_call *call)
 {
+    if (checks_are_on() && call->succeeded && thread->event_point.version)
+        checks_event_recorded(thread->event_point.stream.stream, call->details.handle);
     event_record_ends(call->details.handle, call->succeeded ? &thread->event_point : NULL);
 }
 
@@ -104,9 +109,11 @@ static void after_waiting(struct thread *thread, const struct cuda_call *call)
     if (!call->succeeded || stream_is_capturing(call->details.stream))
         return;
     struct stream *stream = stream_for(thread, call);
+    bool is_certain = event_is_still_at(call->details.handle, &thread->event_point);
     if (stream)
-        note_wait(stream, &thread->event_point,
-                  event_is_still_at(call->details.handle, &thread->event_point));
+        note_wait(stream, &thread->event_point, is_certain);
+    if (stream && checks_are_on())
+        checks_stream_waits(stream, is_certain ? call->details.handle : NULL);
 }
 
 static void after_context_waits(struct thread *thread, const struct cuda_call *call)
@@ -126,6 +133,8 @@ static void after_context_waits(struct thread *thread, const struct cuda_call *c
         note_wait_as_work(thread, call, EVERY_STREAM, handle);
     }
     context->waits++;
+    if (checks_are_on())
+        checks_after_wait((struct stream_ref){0});
 }
 
 static void after_sharing(struct thread *thread, const struct cuda_call *call)

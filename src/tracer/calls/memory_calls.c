@@ -3,18 +3,28 @@
 #include "trace/errors.h"
 #include "tracer/calls/handlers.h"
 #include "tracer/calls/syncs.h"
+#include "tracer/checks/allocations.h"
+#include "tracer/checks/checks.h"
 #include "tracer/model/captures.h"
 #include "tracer/model/memory.h"
 #include "tracer/model/threads.h"
 
+static void before_allocating(struct thread *thread, const struct cuda_call *call)
+{
+    if (checks_are_on())
+        allocation_begins(thread, call);
+}
+
 static void after_allocating(struct thread *thread, const struct cuda_call *call)
 {
     const struct details *details = &call->details;
+    if (checks_are_on())
+        allocation_ends(call);
     if (!call->succeeded && error_kills_context(call->error))
         return;
     CUdevice device = 0;
     driver.cuCtxGetDevice(&device);
-    bool outlives_context = details->flags & ALLOCATION_OUTLIVES_CONTEXT;
+    bool outlives_context = allocator_outlives_context(details->allocator);
     memory_allocated((struct allocation){
         .base = details->destination,
         .size = details->amount,
@@ -27,7 +37,8 @@ static void after_allocating(struct thread *thread, const struct cuda_call *call
 
 static void before_freeing(struct thread *thread, const struct cuda_call *call)
 {
-    thread->freeing = memory_serial_at(call->details.destination);
+    bool is_freed = !checks_are_on() || free_begins(call);
+    thread->freeing = is_freed ? memory_serial_at(call->details.destination) : 0;
     if (call->details.waiting)
         wait_begin_perhaps(thread, call);
 }
@@ -36,6 +47,8 @@ static void after_freeing(struct thread *thread, const struct cuda_call *call)
 {
     const struct details *details = &call->details;
     wait_end(thread, call->error, false);
+    if (checks_are_on())
+        free_ends(thread, call);
     if (!call->succeeded || !thread->freeing)
         return;
 
@@ -45,5 +58,12 @@ static void after_freeing(struct thread *thread, const struct cuda_call *call)
                  captured ? 0 : thread_origin(thread).stack);
 }
 
-const struct handlers ALLOCATE = {.exit = after_allocating};
-const struct handlers FREE = {before_freeing, after_freeing};
+static void around_untraced_free(struct thread *thread, const struct cuda_call *call)
+{
+    (void)thread;
+    if (checks_are_on() && !call->has_returned)
+        free_begins_untraced(call);
+}
+
+const struct handlers ALLOCATE = {before_allocating, after_allocating};
+const struct handlers FREE = {before_freeing, after_freeing, around_untraced_free};

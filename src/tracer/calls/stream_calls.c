@@ -2,6 +2,8 @@
 #include "cuda/driver.h"
 #include "tracer/calls/handlers.h"
 #include "tracer/calls/work.h"
+#include "tracer/checks/allocators.h"
+#include "tracer/checks/checks.h"
 #include "tracer/model/captures.h"
 #include "tracer/model/stream_table.h"
 
@@ -33,6 +35,8 @@ static void begin_capture(struct thread *thread, const struct cuda_call *call, b
 {
     uint32_t stack = thread_origin(thread).stack;
     const struct stream *stream = stream_for(thread, call);
+    if (checks_are_on())
+        allocators_see_capture();
     capture_begins((struct capture){.origin = call->details.stream,
                                     .context = stream ? stream->context->handle : NULL,
                                     .green = stream ? stream->green : NULL,

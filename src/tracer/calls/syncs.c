@@ -1,6 +1,7 @@
 #include "tracer/calls/syncs.h"
 
 #include "tracer/calls/handlers.h"
+#include "tracer/checks/checks.h"
 #include "tracer/journal/journal.h"
 #include "tracer/model/doubt.h"
 #include "tracer/model/gpu_events.h"
@@ -133,6 +134,8 @@ void wait_end(struct thread *thread, int error, bool always_record)
     thread->wait.scope = WAIT_NONE;
     uint64_t waited = journal_time() - wait.start;
     note_progress(&wait, error == 0);
+    if (checks_are_on() && !error)
+        checks_after_wait(wait.scope == WAIT_CONTEXT ? (struct stream_ref){0} : wait.stream);
     if (!always_record && !wait.launches)
         return;
     struct origin origin = thread_origin(thread);

@@ -6,6 +6,7 @@
 #include "tracer/calls/decode.h"
 #include "tracer/calls/handlers.h"
 #include "tracer/calls/syncs.h"
+#include "tracer/checks/checks.h"
 #include "tracer/journal/definitions.h"
 #include "tracer/journal/evidence.h"
 #include "tracer/journal/occasions.h"
@@ -109,6 +110,8 @@ static void before_submitting(struct thread *thread, const struct cuda_call *cal
     if (details->waiting)
         rule_out_earlier_fault(thread, call);
     bool captured = stream_is_capturing(details->stream);
+    if (checks_are_on() && !captured)
+        checks_before_work(thread, call);
     struct stream *stream;
     bool marker_is_due = false;
     while ((stream = stream_for(thread, call)) &&
@@ -231,20 +234,33 @@ static void offer_to_log(struct thread *thread, const struct work_event *work, u
     journal_offer_to_log(&thread->logged, key, sizeof key);
 }
 
+static void record_failure_of(const struct queued_work *queued, struct event *event)
+{
+    struct cause cause = {{queued->work.site}};
+    if (failure_is_new(event->type, cause))
+        record_occasion((struct origin){queued->work.time, queued->work.thread},
+                        (struct occasion_note){queued->repeat, queued->ranges});
+    record_failure(event, cause, NULL);
+}
+
 static void note_escape(const struct thread *thread, const struct queued_work *queued)
 {
     uint32_t capture_stack = capture_begun_by(thread->id);
-    struct cause cause = {{queued->work.site}};
-    if (!capture_stack)
-        return;
-    if (failure_is_new(EVENT_CAPTURE_ESCAPE, cause))
-        record_occasion((struct origin){queued->work.time, thread->id},
-                        (struct occasion_note){queued->repeat, queued->ranges});
-    record_failure(
-        &(struct capture_escape_event){EVENT_HEAD(EVENT_CAPTURE_ESCAPE, capture_escape_event),
-                                       capture_stack, queued->work}
-             .head,
-        cause, NULL);
+    if (capture_stack)
+        record_failure_of(queued, &(struct capture_escape_event){EVENT_HEAD(EVENT_CAPTURE_ESCAPE,
+                                                                            capture_escape_event),
+                                                                 capture_stack, queued->work}
+                                       .head);
+}
+
+static void note_if_empty(const struct accepted *accepted)
+{
+    if (accepted->kernel->empty_for)
+        record_failure_of(
+            &accepted->queued,
+            &(struct empty_kernel_event){EVENT_HEAD(EVENT_EMPTY_KERNEL, empty_kernel_event),
+                                         accepted->kernel->empty_for, accepted->queued.work}
+                 .head);
 }
 
 /* Returns the marker to queue behind it, if any. */
@@ -291,6 +307,7 @@ static bool note_accepted(struct thread *thread, const struct cuda_call *call)
     offer_to_log(thread, work, call->details.work);
     if (thread->submission.captured) {
         record(&work->head);
+        note_if_empty(&accepted);
         return false;
     }
     struct event_marker claimed = enqueue(thread, call, &accepted);
@@ -299,7 +316,18 @@ static bool note_accepted(struct thread *thread, const struct cuda_call *call)
     if (call->details.work == WORK_LAUNCH)
         note_escape(thread, &accepted.queued);
     stream_queue_marker(stream, claimed);
+    note_if_empty(&accepted);
+    if (checks_are_on() && call->succeeded)
+        checks_after_work(call, stream, &accepted.queued, accepted.kernel);
     return work->number && !accepted.kernel->communicates;
+}
+
+/* It has no work event, since it is over. */
+static void check_blocking_copy(struct thread *thread, const struct cuda_call *call)
+{
+    struct accepted accepted;
+    describe(&accepted, thread, call);
+    checks_after_work(call, thread->submission.stream, &accepted.queued, NULL);
 }
 
 static int wait_for_launch(struct stream *stream)
@@ -361,6 +389,8 @@ static void after_submitting(struct thread *thread, const struct cuda_call *call
     }
     bool is_queued = call->succeeded ? call->details.waiting != WAITS : may_have_run(call, stream);
     bool sync_is_safe = is_queued && note_accepted(thread, call);
+    if (checks_are_on() && call->succeeded && !is_queued)
+        check_blocking_copy(thread, call);
     for (size_t i = 0; i < COUNT_OF(call->details.events) && call->details.events[i]; i++)
         event_record_ends(call->details.events[i], NULL);
 

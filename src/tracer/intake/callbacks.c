@@ -4,6 +4,8 @@
 #include "tracer/calls/failures.h"
 #include "tracer/calls/forked.h"
 #include "tracer/calls/work.h"
+#include "tracer/checks/allocations.h"
+#include "tracer/checks/checks.h"
 #include "tracer/intake/apis.h"
 #include "tracer/model/captures.h"
 #include "tracer/model/code.h"
@@ -246,6 +248,8 @@ static void observe(void *argument)
     const struct callback *callback = argument;
     const struct traced_api *api = callback->api;
     const CUpti_CallbackData *data = callback->data;
+    if (checks_are_on() && api && data->callbackSite == CUPTI_API_EXIT)
+        parameters_restore(data->functionParams);
     if (tracer_state == TRACER_FORKED) {
         if (api)
             fork_observe_call(api, data->callbackSite == CUPTI_API_EXIT, error_of(data));

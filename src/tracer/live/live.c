@@ -235,7 +235,7 @@ static void print_summary(void) NEEDS(lock)
     for (size_t i = 0; i < live.shown.count; i++)
         if (!shown[i].suppressed && shown[i].labels)
             add_afterthoughts(&text, diagnosis->findings.items[i], &shown[i]);
-    totals_summary(&text, &totals);
+    totals_summary(&text, &totals, "LAUNCHTRACE_CHECK=all");
 
     /* A gate prints one summary for all its processes. */
     if ((diagnosis->launches || diagnosis->findings.count) &&

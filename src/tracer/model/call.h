@@ -18,10 +18,19 @@ enum waiting {
 #define ANY_STREAM ((CUstream)UINTPTR_MAX)
 #define EVERY_STREAM ((CUstream)(UINTPTR_MAX - 1))
 
-/* Pools and virtual memory belong to a device, which need not be the current one. */
-enum {
-    ALLOCATION_OUTLIVES_CONTEXT = 1
+enum allocator {
+    ALLOCATOR_PLAIN, /* of device, managed or pinned memory */
+    ALLOCATOR_PITCHED,
+    ALLOCATOR_POOL,
+    ALLOCATOR_MAPPING,
+    ALLOCATOR_REGISTRATION
 };
+
+/* Pools and virtual memory belong to a device, which need not be the current one. */
+static inline bool allocator_outlives_context(enum allocator allocator)
+{
+    return allocator == ALLOCATOR_POOL || allocator == ALLOCATOR_MAPPING;
+}
 
 /* The arguments that matter, whichever of an API's many forms they came in. Members that do not
  * apply stay zero. */
@@ -31,7 +40,7 @@ struct details {
     uint32_t family; /* enum api_family, where the arguments refine it */
     enum waiting waiting;
     CUstream stream;   /* never null: the default streams have their explicit handles */
-    void *handle;      /* the function, kernel, event, context or executable graph */
+    void *handle;      /* the function, kernel, event, context, pool or executable graph */
     CUevent events[2]; /* that the call records or waits for */
     CUgreenCtx green;
 
@@ -45,6 +54,7 @@ struct details {
     uint32_t direction; /* enum copy_direction */
     uint32_t memory;    /* enum memory_kind */
     CUdevice device;
+    enum allocator allocator;
 
     CUgraph graph;
     CUgraphExec executable; /* whose node is changed */

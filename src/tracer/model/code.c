@@ -148,13 +148,15 @@ void code_load_ends(CUmodule handle)
 uint32_t code_flags(uint64_t key)
 {
     uint32_t flags = 0;
+    bool has_body = false;
     lock_take(&lock);
     MAP_FOR_EACH (struct module, module, &modules) {
         const struct listed_kernel *kernel = kernel_in(module, key);
         flags |= kernel ? kernel->flags : 0;
+        has_body |= kernel && !(kernel->flags & KERNEL_IS_EMPTY);
     }
     lock_release(&lock);
-    return flags;
+    return has_body ? flags & ~(uint32_t)KERNEL_IS_EMPTY : flags;
 }
 
 /* Triton gives one name to many kernels, each in a module of its own. */

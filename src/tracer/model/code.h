@@ -18,7 +18,7 @@ void code_load_ends(CUmodule handle);
 /* Kernels go by this here. */
 uint64_t code_key(const char *name);
 
-/* The enum kernel_flag of all kernels of that name. */
+/* The enum kernel_flag of any kernel of that name. It is empty only if all are. */
 uint32_t code_flags(uint64_t key);
 
 /* Where a kernel's code lies. */

@@ -87,7 +87,20 @@ static void restore_thread(struct undo *undo)
     struct context_use *use = (struct context_use *)undo;
     CUcontext left;
     driver.cuThreadExchangeStreamCaptureMode(&use->mode);
-    driver.cuCtxPopCurrent(&left);
+    if (use->context)
+        driver.cuCtxPopCurrent(&left);
+}
+
+static void relax(struct context_use *use, CUcontext pushed)
+{
+    *use = (struct context_use){{restore_thread}, pushed, CU_STREAM_CAPTURE_MODE_RELAXED};
+    driver.cuThreadExchangeStreamCaptureMode(&use->mode);
+    guard_remember(&use->undo);
+}
+
+void context_enter_current(struct context_use *use)
+{
+    relax(use, NULL);
 }
 
 static bool begin(struct context_use *use, CUcontext context, bool is_known_alive)
@@ -98,9 +111,7 @@ static bool begin(struct context_use *use, CUcontext context, bool is_known_aliv
         count_user(context, -1, true);
         return false;
     }
-    *use = (struct context_use){{restore_thread}, context, CU_STREAM_CAPTURE_MODE_RELAXED};
-    driver.cuThreadExchangeStreamCaptureMode(&use->mode);
-    guard_remember(&use->undo);
+    relax(use, context);
     return true;
 }
 

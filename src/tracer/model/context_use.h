@@ -18,6 +18,10 @@ bool context_enter(struct context_use *use, CUcontext context);
 
 /* For the context of the program's own call, which is alive whatever other threads are doing. */
 bool context_enter_for_call(struct context_use *use, CUcontext context);
+
+/* Only lets the thread make those calls. */
+void context_enter_current(struct context_use *use);
+
 void context_leave(struct context_use *use);
 
 /* The program's contexts, whether or not they have had work. */

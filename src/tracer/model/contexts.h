@@ -41,6 +41,7 @@ struct context {
     _Atomic uint32_t destroyer; /* the thread whose call is destroying it */
     _Atomic uint64_t stack_limit, heap_limit;
     struct stream *_Atomic default_stream;
+    _Atomic CUstream own_stream; /* for the checks' fills and reads; null until it is needed */
     _Atomic bool blocking_stream_marked; /* since the default stream's last work */
     _Atomic uint64_t waits;              /* counts those that hold all its streams */
     _Atomic uint64_t newest_marker_seen, advances;

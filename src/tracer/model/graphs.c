@@ -352,23 +352,36 @@ void graph_record_running_nodes(const struct queued_work *queued)
     free(has_finished);
 }
 
+static void copy_arguments(const struct executable *executable, uint64_t sequence,
+                           struct argument_list *list)
+{
+    FOR_EACH (node, &executable->nodes.list) {
+        const struct arguments *arguments = arguments_after(&node->work.arguments, NULL);
+        if (!runs(node) || !arguments)
+            continue;
+        struct arguments *copy = arguments_copy(list, arguments);
+        copy->sequence = sequence;
+        copy->node = (uint32_t)(node - executable->nodes.list.items);
+    }
+}
+
+void graph_copy_current_arguments(CUgraphExec handle, struct argument_list *list)
+{
+    lock_take(&lock);
+    const struct executable *executable = MAP_FIND(&graphs.executables, handle);
+    if (executable)
+        copy_arguments(executable, 0, list);
+    lock_release(&lock);
+}
+
 void graph_copy_arguments(const struct queued_work *queued, struct argument_list *list)
 {
     if (!queued->executable)
         return;
     lock_take(&lock);
-    MAP_FOR_EACH (struct executable, executable, &graphs.executables) {
-        if (executable->definition.number != queued->executable || executable->has_changed ||
-            queued->work.replay < executable->first_unchanged_replay)
-            continue;
-        FOR_EACH (node, &executable->nodes.list) {
-            const struct arguments *arguments = arguments_after(&node->work.arguments, NULL);
-            if (!runs(node) || !arguments)
-                continue;
-            struct arguments *copy = arguments_copy(list, arguments);
-            copy->sequence = queued->work.sequence;
-            copy->node = (uint32_t)(node - executable->nodes.list.items);
-        }
-    }
+    MAP_FOR_EACH (struct executable, executable, &graphs.executables)
+        if (executable->definition.number == queued->executable && !executable->has_changed &&
+            queued->work.replay >= executable->first_unchanged_replay)
+            copy_arguments(executable, queued->work.sequence, list);
     lock_release(&lock);
 }

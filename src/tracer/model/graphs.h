@@ -32,3 +32,6 @@ void graph_record_running_nodes(const struct queued_work *queued);
 
 /* Adds those of a replay's nodes, unless the graph has changed or gone since. */
 void graph_copy_arguments(const struct queued_work *queued, struct argument_list *list);
+
+/* Adds those that its nodes would get if it were launched now. */
+void graph_copy_current_arguments(CUgraphExec handle, struct argument_list *list);

@@ -4,10 +4,13 @@
 #include "base/peek.h"
 #include "cuda/driver.h"
 #include "cuda/undocumented/fault_record.h"
-#include "tracer/guard/locks.h"
+#include "trace/names.h"
+#include "trace/signature.h"
+#include "tracer/guard/guard.h"
 #include "tracer/journal/definitions.h"
 #include "tracer/model/code.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 static struct lock lock = LOCK(RANK_OWNER);
@@ -96,23 +99,23 @@ char *kernel_name(void *handle, const char *symbol)
     return result == CUDA_SUCCESS && symbol ? alloc_string(symbol) : NULL;
 }
 
-static uint32_t cluster_side(void *handle, bool function, CUfunction_attribute side)
+static uint32_t trait(void *handle, bool function, CUfunction_attribute which)
 {
-    int blocks = 0;
+    int value = 0;
     CUdevice device = 0;
     if (function)
-        driver.cuFuncGetAttribute(&blocks, side, handle);
+        driver.cuFuncGetAttribute(&value, which, handle);
     else if (driver.cuCtxGetDevice(&device) == CUDA_SUCCESS)
-        driver.cuKernelGetAttribute(&blocks, side, handle, device);
-    return blocks > 0 ? (uint32_t)blocks : 0;
+        driver.cuKernelGetAttribute(&value, which, handle, device);
+    return value > 0 ? (uint32_t)value : 0;
 }
 
 static void read_traits(struct known_kernel *kernel, void *handle, bool function)
 {
     kernel->cluster =
-        (struct dim){cluster_side(handle, function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
-                     cluster_side(handle, function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
-                     cluster_side(handle, function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
+        (struct dim){trait(handle, function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
+                     trait(handle, function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
+                     trait(handle, function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
     for (size_t i = 0, offset = 0, size = 0; i < MOST_PARAMETERS; i++) {
         CUresult result = function ? driver.cuFuncGetParamInfo(handle, i, &offset, &size)
                                    : driver.cuKernelGetParamInfo(handle, i, &offset, &size);
@@ -123,6 +126,47 @@ static void read_traits(struct known_kernel *kernel, void *handle, bool function
         if (offset + size > kernel->parameter_bytes)
             kernel->parameter_bytes = (uint32_t)(offset + size);
     }
+}
+
+static uint32_t older_architecture_of(void *handle, bool is_function)
+{
+    uint32_t compiled_for = trait(handle, is_function, CU_FUNC_ATTRIBUTE_PTX_VERSION);
+    CUdevice device = 0;
+    int major = 0, minor = 0;
+    driver.cuCtxGetDevice(&device);
+    driver.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+    driver.cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+    return (int)compiled_for < 10 * major + minor ? compiled_for : 0;
+}
+
+static void read_pointer_uses(struct known_kernel *kernel, const char *name)
+{
+    char *signature = name_demangled(name);
+    for (uint32_t i = 0; i < kernel->parameter_count; i++) {
+        char *type = parameter_type(signature, i);
+        kernel->uses[i] = type_points_to(type, "volatile") ? POINTER_TO_VOLATILE
+                          : type_points_to(type, "const")  ? POINTER_TO_CONST
+                          : type_is_pointer(type)          ? POINTER_TO_OTHER
+                                                           : POINTER_UNKNOWN;
+        free(type);
+    }
+    free(signature);
+}
+
+static void remark_on_launches(const char *name)
+{
+    static _Atomic bool has_remarked;
+    if (atomic_exchange(&has_remarked, true))
+        return;
+    char *plain = name_without_parameters(name), *shortened = name_shortened(plain);
+    char *remark =
+        alloc_format("`%s` can launch kernels itself. Launches from the device are not checked, "
+                     "so call cudaGetLastError after them in the kernel",
+                     shortened);
+    record_text(EVENT_REMARK, remark);
+    free(remark);
+    free(shortened);
+    free(plain);
 }
 
 /* A dead context answers no question, so this cannot wait for a fault. */
@@ -150,6 +194,12 @@ static const struct known_kernel *learn(struct kernel_handle where, const char *
         kernel.flags = event.flags;
         kernel.communicates = strcasestr(name, "nccl") || strcasestr(name, "nvshmem");
         place_code(where, is_function, name, event.id);
+        if ((kernel.flags & KERNEL_IS_EMPTY) && kernel.parameter_count)
+            kernel.empty_for = older_architecture_of(where.handle, is_function);
+        if (kernel.flags & KERNEL_LAUNCHES)
+            remark_on_launches(name);
+        if (tracer_options.check)
+            read_pointer_uses(&kernel, name);
     }
     lock_take(&lock);
     struct known_kernel *known = MAP_FIND(&kernels.distinct, kernel);

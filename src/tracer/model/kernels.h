@@ -8,6 +8,14 @@ enum {
     MOST_PARAMETERS = 64
 };
 
+/* What a parameter's type lets the kernel do. It is only worked out for the checks. */
+enum pointer_use {
+    POINTER_UNKNOWN,
+    POINTER_TO_CONST,
+    POINTER_TO_VOLATILE,
+    POINTER_TO_OTHER
+};
+
 struct parameter {
     uint16_t offset, size;
 };
@@ -19,7 +27,9 @@ struct known_kernel {
     uint32_t communicates; /* it may wait for another process's kernel */
     struct dim cluster;    /* from __cluster_dims__ */
     uint32_t parameter_count, parameter_bytes;
+    uint32_t empty_for; /* if it has parameters and no body, the older architecture of its code */
     struct parameter parameters[MOST_PARAMETERS];
+    uint8_t uses[MOST_PARAMETERS]; /* enum pointer_use */
 };
 
 /* A thread's own. A zeroed one is empty. */

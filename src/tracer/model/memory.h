@@ -4,6 +4,10 @@
 #include "base/array.h"
 #include "tracer/model/call.h"
 
+struct span {
+    uint64_t start, end;
+};
+
 struct allocation {
     uint64_t base, size;
     CUcontext context;     /* null if it outlives its context */

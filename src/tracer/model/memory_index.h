@@ -4,10 +4,6 @@
 
 #include "tracer/model/memory.h"
 
-struct span {
-    uint64_t start, end;
-};
-
 struct memory_index {
     struct memory_history history; /* by base, so the failures lead */
     uint64_t *reach;               /* beside it: the highest end so far */

@@ -161,6 +161,21 @@ static void record_overflow(const struct context *context, struct printf_drain_e
     ARRAY_FREE(&printers.work);
 }
 
+void printf_note_long_format(uint32_t values)
+{
+    lock_take(&lock);
+    struct work_list printers = printers_in(NULL);
+    struct cause cause = {{printers.work.count ? printers.work.items[0].work.site : 0, values}};
+    if (failure_is_new(EVENT_LONG_PRINTF, cause))
+        record_suspects(SUSPECTED_OF_PRINTING, &printers, 0);
+    record_failure(&(struct long_printf_event){EVENT_HEAD(EVENT_LONG_PRINTF, long_printf_event),
+                                               values, journal_time()}
+                        .head,
+                   cause, NULL);
+    lock_release(&lock);
+    ARRAY_FREE(&printers.work);
+}
+
 /* Returns whether the context had output, and its counters could be read. */
 static bool record_drain(struct context *context, bool is_ambiguous) NEEDS(lock)
 {

@@ -16,6 +16,9 @@ void printf_forget_finished_printers(void);
 void printf_drain_begins(void);
 void printf_drain_ends(uint64_t lines, uint64_t text_bytes);
 
+/* The driver has printed a format that takes more values than CUDA carries. */
+void printf_note_long_format(uint32_t values);
+
 /* Records a phase of the wait at exit, with the output that is still pending. */
 void printf_record_exit_wait(enum exit_wait_phase phase);
 

@@ -177,6 +177,12 @@ uint64_t modules_portable_address(uintptr_t address)
     return (uint64_t)module->id << ADDRESS_MODULE_SHIFT | (address - module->bias);
 }
 
+const char *modules_name_at(uintptr_t address)
+{
+    const struct module *module = module_at(&modules, address);
+    return module ? module->name : "";
+}
+
 char *modules_symbol_at(uintptr_t address)
 {
     struct module_list current = list_modules();

@@ -20,6 +20,9 @@ uint64_t modules_departures(void) NEEDS(modules_lock);
 /* Records the module on first use. An address in no module stays as it is. */
 uint64_t modules_portable_address(uintptr_t address) NEEDS(modules_lock);
 
+/* As the loader has it: empty for the program itself, and for an address in no module. */
+const char *modules_name_at(uintptr_t address) NEEDS(modules_lock);
+
 /* The caller frees the mangled name of the function at the address, which is null if unknown. */
 char *modules_symbol_at(uintptr_t address);
 

@@ -22,6 +22,8 @@ static _Thread_local struct {
     uint64_t lines, text_bytes;
     struct text message; /* for stderr */
     bool has_assert;
+    const char *format_end; /* of the last piece */
+    uint32_t values;        /* that its format has taken so far */
 } drain;
 
 struct piece {
@@ -29,6 +31,24 @@ struct piece {
     const char *format;
     va_list arguments;
 };
+
+static void end_format(void)
+{
+    if (drain.values > MOST_PRINTF_VALUES)
+        printf_note_long_format(drain.values);
+    drain.values = 0;
+    drain.format_end = NULL;
+}
+
+/* The pieces of one format follow each other in memory, and each ends in a conversion. */
+static void count_values(const char *format)
+{
+    if (format != drain.format_end)
+        end_format();
+    drain.format_end = format + strlen(format);
+    const char *conversion = strrchr(format, '%');
+    drain.values += conversion && conversion[1];
+}
 
 static void note_output(const char *text, size_t length)
 {
@@ -66,10 +86,12 @@ static void note_piece(void *data)
     va_end(copy);
     if (length >= PIECE_BUFFER && vasprintf(&text, piece->format, piece->arguments) < 0)
         alloc_failed();
-    if (length >= 0 && piece->file == stdout)
+    if (length >= 0 && piece->file == stdout) {
         note_output(text, (size_t)length);
-    else if (length >= 0)
+        count_values(piece->format);
+    } else if (length >= 0) {
         note_message(text, (size_t)length);
+    }
     if (text != small)
         free(text);
 }
@@ -89,6 +111,7 @@ static int watched_vfprintf(FILE *file, const char *format, va_list arguments)
 static void end_drain(void *unused)
 {
     (void)unused;
+    end_format();
     printf_drain_ends(drain.lines, drain.text_bytes);
 }
 

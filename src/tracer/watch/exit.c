@@ -1,6 +1,6 @@
 #include "tracer/watch/exit.h"
 
-#include "tracer/guard/guard.h"
+#include "tracer/checks/checks.h"
 #include "tracer/host/log_output.h"
 #include "tracer/journal/journal.h"
 #include "tracer/model/printf_buffer.h"
@@ -81,6 +81,10 @@ static void wait_at_exit(void *unused)
         tracer_options.exit_wait && wait_for_all_contexts(deadline, NOTICED_BY_EXIT_WAIT);
     watcher_note_exit_wait(false);
     printf_record_exit_wait(finished ? EXIT_WAIT_ENDS : EXIT_WAIT_GAVE_UP);
+    /* The checks' reads could wait behind a kernel that hangs. */
+    FOR_EACH_CONTEXT (context)
+        if (checks_are_on() && (finished || !context_has_unfinished_work(context, NULL)))
+            checks_at_end(context, (struct origin){journal_time()});
 }
 
 static void on_exit_of_program(void)

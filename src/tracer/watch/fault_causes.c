@@ -1,6 +1,7 @@
 #include "tracer/watch/fault_causes.h"
 
 #include "trace/bearing.h"
+#include "tracer/checks/checks.h"
 #include "tracer/journal/definitions.h"
 #include "tracer/model/code.h"
 #include "tracer/model/memory_index.h"
@@ -146,6 +147,8 @@ void record_causes(const struct context *context, int error, const struct argume
             memory_describe_access(&survey.index, fault.address, fault.granularity, sequence);
     if (fault.space)
         record(&survey.access.head);
+    if (fault.space == SPACE_GLOBAL && checks_are_on())
+        checks_explain_fault(fault.address, fault.granularity);
     if (fault.instruction)
         record_instruction(fault.instruction);
     record_arguments(&survey, arguments, true);

@@ -30,6 +30,20 @@ def triton_store():
     print((cells + 1).sum().item())
 
 
+def triton_unmasked():
+    import torch
+    import triton
+    import triton.language as tl
+
+    @triton.jit
+    def fill(target, block: tl.constexpr):
+        tl.store(target + tl.arange(0, block), 1.0)
+
+    cells = torch.zeros(1000, device="cuda")  # the tensor
+    fill[(1,)](cells, 1024)  # triton_unmasked's line
+    print(cells.sum().item())
+
+
 def triton_misaligned():
     import torch
     import triton

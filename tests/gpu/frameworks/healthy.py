@@ -65,6 +65,22 @@ def two_streams():
     torch.cuda.synchronize()
 
 
+def captured():
+    torch = deterministic_torch()
+    model, batch = torch.nn.Linear(64, 64).cuda(), torch.randn(8, 64).cuda()
+    side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.no_grad():
+        with torch.cuda.stream(side):
+            model(batch)
+        with torch.cuda.graph(graph):
+            result = model(batch).relu().sum()
+    for _ in range(3):
+        batch += 1
+        graph.replay()
+        print(f"{result.item():.3g}")
+
+
 def reduce_overhead():
     compiled("reduce-overhead")
 
