@@ -8,6 +8,7 @@ from pathlib import Path
 import costs
 import growth
 import ratios
+import scores
 from workers import Setup
 
 COSTS = {
@@ -18,21 +19,29 @@ COSTS = {
     "finding": costs.first_finding,
     "locate": costs.locate,
     "long": costs.ten_million,
+    "scores": scores.memory_bugs,
 }
 PARTS = ["cuda", "pytorch", *COSTS]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
+    parser.add_argument(
+        "parts",
+        nargs="*",
+        metavar="PART",
+        help=f"of {', '.join(PARTS)}; training is pytorch's first two",
+    )
     parser.add_argument("--build-dir", type=Path, default=Path(__file__).parents[1] / "build")
     parser.add_argument("--prefix", type=Path, help="an unpacked package to measure instead")
-    parser.add_argument("--against", type=Path, help="compare only with this unpacked package")
+    parser.add_argument("--against", type=Path, help="an unpacked package to compare with")
+    parser.add_argument("--mode", action="append", help="only the modes with this in their names")
     parser.add_argument("--processes", type=int, default=3, help="for each mode")
     parser.add_argument("--rounds", type=int, default=5, help="in each process")
     parser.add_argument("--no-sanitizer", action="store_true", help="leave out the slow columns")
     given = parser.parse_args()
-    if unknown := set(given.parts) - set(PARTS):
+    words = given.mode or (["default", "other"] if given.against else [""])
+    if unknown := set(given.parts) - {*PARTS, *ratios.SUITES}:
         parser.error(f"{', '.join(unknown)}: the parts are {', '.join(PARTS)}")
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -44,7 +53,9 @@ def main() -> None:
             if part in COSTS:
                 COSTS[part](setup)
             else:
-                ratios.measure(setup, part, given.processes, given.rounds, not given.no_sanitizer)
+                ratios.measure(
+                    setup, part, given.processes, given.rounds, words, not given.no_sanitizer
+                )
 
 
 if __name__ == "__main__":

@@ -29,14 +29,12 @@ PYTORCH: Sequence[Workload] = [
     ("GPT-2 training step, 16 x 1024", "gpt2", 2, 1),
     ("GPT-2 forward, 16 tokens", "forward", 3, 12),
 ]
+SUITES = {"cuda": CUDA, "pytorch": PYTORCH, "training": PYTORCH[:2]}
 SANITIZER_PATIENCE = 30
 
 
 def quick_modes(setup: Setup) -> dict[str, Mode]:
-    if setup.other_prefix:
-        other = Setup(setup.build, setup.other_prefix, setup.scratch)
-        return {"native": Mode(), "default": setup.traced(), "the other build": other.traced()}
-    return {
+    modes = {
         "native": Mode(),
         "CUPTI alone": cupti_alone(setup),
         "default": setup.traced(),
@@ -44,7 +42,17 @@ def quick_modes(setup: Setup) -> dict[str, Mode]:
         "`markers=sparse`": setup.traced(markers="sparse"),
         "`markers=off`": setup.traced(markers="off"),
         "`CUDA_LAUNCH_BLOCKING=1`": Mode({"CUDA_LAUNCH_BLOCKING": "1"}),
+        "`check=memory`": setup.traced(check="memory"),
+        "`check=unwritten`": setup.traced(check="unwritten"),
+        "`check=streams`": setup.traced(check="streams"),
     }
+    if setup.other_prefix:
+        modes["the other build"] = Setup(setup.build, setup.other_prefix, setup.scratch).traced()
+    return modes
+
+
+def chosen(modes: dict[str, Mode], words: Sequence[str]) -> dict[str, Mode]:
+    return {name: mode for name, mode in modes.items() if any(word in name for word in words)}
 
 
 def sanitizer_modes() -> dict[str, Mode]:
@@ -54,6 +62,7 @@ def sanitizer_modes() -> dict[str, Mode]:
     return {
         "sanitizer, no kernel": Mode(launcher=[sanitizer, "--kernel-name", "kne=no_such_kernel"]),
         "sanitizer, memcheck": Mode(launcher=[sanitizer]),
+        "sanitizer, initcheck": Mode(launcher=[sanitizer, "--tool", "initcheck"]),
     }
 
 
@@ -89,9 +98,11 @@ class Table:
             for mode in order:
                 self.ratios[title, mode].append(seconds[mode] / seconds["native"])
 
-    def add_slow_modes(self, command: Sequence[object], workloads: Sequence[Workload]) -> None:
+    def add_slow_modes(
+        self, modes: dict[str, Mode], command: Sequence[object], workloads: Sequence[Workload]
+    ) -> None:
         """One short run each. A workload that takes too long is left out."""
-        for mode_name, mode in sanitizer_modes().items():
+        for mode_name, mode in modes.items():
             worker = Worker(mode, *command)
             for title, name, size, _ in workloads:
                 short = 640 if size > 640 else max(1, size // 4)
@@ -115,19 +126,21 @@ class Table:
         print(flush=True)
 
 
-def measure(setup: Setup, suite: str, processes: int, rounds: int, sanitizer: bool) -> None:
-    """Processes differ by themselves, so each mode gets several."""
+def measure(
+    setup: Setup, suite: str, processes: int, rounds: int, words: Sequence[str], sanitizer: bool
+) -> None:
+    """Processes differ by themselves, so each mode gets several. The table so far follows each."""
     models = [sys.executable, Path(__file__).with_name("models.py")]
-    command = models if suite == "pytorch" else [setup.build / "benchmarks/workloads"]
-    workloads = PYTORCH if suite == "pytorch" else CUDA
-    table, modes = Table(), quick_modes(setup)
+    command = [setup.build / "benchmarks/workloads"] if suite == "cuda" else models
+    workloads = SUITES[suite]
+    table, modes = Table(), chosen(quick_modes(setup), ["native", *words])
     for _ in range(processes):
         workers = {name: Worker(mode, *command) for name, mode in modes.items()}
         for workload in workloads:
             table.take_turns(workers, workload, rounds)
         for worker in workers.values():
             worker.kill()
-    table.show(list(modes)[1:])
-    if sanitizer and sanitizer_modes():
-        table.add_slow_modes(command, workloads[::-1] if suite == "pytorch" else workloads)
-        table.show(list(sanitizer_modes()))
+        table.show(list(modes)[1:])
+    if sanitizer and (slow := chosen(sanitizer_modes(), words)):
+        table.add_slow_modes(slow, command, workloads if suite == "cuda" else workloads[::-1])
+        table.show(list(slow))
