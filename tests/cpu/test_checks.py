@@ -54,9 +54,9 @@ def test_a_printf_of_too_many_values(run):
 @pytest.mark.parametrize(
     ("kernel", "words", "kinds"),
     [
-        ("_Z12does_nothingPi", "old-ptx", ["empty-kernel"]),
-        ("_Z12does_nothingPi", "", []),
-        ("_Z5plainPi", "old-ptx", []),
+        ("does_nothing", "old-ptx", ["empty-kernel"]),
+        ("does_nothing", "", []),
+        ("plain", "old-ptx", []),
     ],
 )
 def test_an_empty_kernel_for_an_older_gpu(product, run, kernel, words, kinds):

@@ -3,9 +3,10 @@
 
 #include <stdlib.h>
 
+#define MIB ((size_t)1 << 20)
+
 enum {
     SIZE = 1000,
-    MIB = 1 << 20,
     MANY_FREES = 2000 /* more than are unmapped in a burst */
 };
 
@@ -141,7 +142,7 @@ SCENE(huge_buffers_churn)
     CUdeviceptr highest = 0;
     int new_addresses = 0;
     for (int i = 0; i < 100; i++) {
-        CUdeviceptr buffer = new_buffer("plain", (size_t)2048 * MIB);
+        CUdeviceptr buffer = new_buffer("plain", 2048 * MIB);
         new_addresses += buffer > highest;
         highest = buffer > highest ? buffer : highest;
         free_buffer("plain", buffer);

@@ -191,6 +191,13 @@ static void run_kernel(const struct work *work)
         store(work->target + i * sizeof(uint32_t), work->value, false);
 }
 
+static bool goes_astray(const struct work *work)
+{
+    if (work->size)
+        return address_is_on_device(work->target) && !address_is_valid(work->target);
+    return work->source && !address_is_valid(work->source);
+}
+
 /* Returns whether the work has finished. */
 static bool take_effect(const struct work *work)
 {
@@ -198,12 +205,10 @@ static bool take_effect(const struct work *work)
         run_kernel(work);
     else if (work->waits_for_value)
         return __atomic_load_n(word_at(work->target), __ATOMIC_ACQUIRE) >= work->value;
-    else if (work->size && address_is_on_device(work->target) && !address_is_valid(work->target))
+    else if (goes_astray(work))
         gpu_fault = CUDA_ERROR_ILLEGAL_ADDRESS;
     else if (work->size)
         contents_transfer(work);
-    else if (work->source && !address_is_valid(work->source))
-        gpu_fault = CUDA_ERROR_ILLEGAL_ADDRESS;
     else if (work->target)
         store(work->target, word_at(work->source) ? *word_at(work->source) : work->value, false);
     return !gpu_fault;

@@ -23,7 +23,7 @@ struct given_pointer {
     uint64_t arguments; /* a digest of them all */
 };
 
-void races_note_pointer(struct race_search *search, struct buffer *buffer, const struct use *use,
+void races_note_pointer(struct race_search *search, struct buffer *buffer, const struct use *given,
                         const struct given_pointer *pointer) NEEDS(buffers_lock);
 
 /* For a copy or memset of all of the buffer. */

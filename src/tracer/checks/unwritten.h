@@ -8,7 +8,8 @@
 void unwritten_poison(const struct buffer *buffer, CUstream stream);
 
 /* After a copy was accepted. The stream is null if the copy has finished. */
-void unwritten_note_copy(const struct details *copy, const struct use *use, struct stream *stream);
+void unwritten_note_copy(const struct details *details, const struct use *use,
+                         struct stream *stream);
 
 /* Searches the copies that have finished since. */
 void unwritten_advance(void);
