@@ -117,6 +117,14 @@ def test_a_framework_s_pool_gets_one_note(run, library, env, note):
     assert [text.startswith(note) for text in notes] == [True] * bool(note)
 
 
+@pytest.mark.parametrize("env", [{}, {TORCH_SWITCH: 0}])
+def test_pytorch_s_other_error_for_a_lack_of_memory_gets_a_note(run, env):
+    body = 'launch("plain", 1, 1, 0); take(1ULL << 46); take(1ULL << 46)'
+    traced = run(body, library="libc10_cuda.so", env=env, check="memory")
+    assert (traced.stdout, traced.findings) == ("2 2 ", [])
+    assert traced.stderr.count("is not torch.OutOfMemoryError") == (not env)
+
+
 @pytest.mark.parametrize(("library", "refused"), [("libc10_cuda.so", 0), ("libplain.so", 1)])
 def test_only_pytorch_may_allocate_during_a_capture(run, library, refused):
     body = """void *stream, *graph; launch("plain", 1, 1, 0); void *early = take(1000);

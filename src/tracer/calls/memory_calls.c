@@ -19,7 +19,7 @@ static void after_allocating(struct thread *thread, const struct cuda_call *call
 {
     const struct details *details = &call->details;
     if (checks_are_on())
-        allocation_ends(call);
+        allocation_ends(thread, call);
     if (!call->succeeded && error_kills_context(call->error))
         return;
     CUdevice device = 0;

@@ -195,8 +195,11 @@ static struct buffer *confirm(struct buffer *buffer, const struct cuda_call *cal
     return NULL;
 }
 
-void allocation_ends(const struct cuda_call *call)
+void allocation_ends(struct thread *thread, const struct cuda_call *call)
 {
+    if (call->error == CUDA_ERROR_OUT_OF_MEMORY && call->details.allocator != ALLOCATOR_POOL &&
+        caller_of(thread) == CALLER_TORCH)
+        allocators_see_tensor_refused();
     struct buffer *buffer = own.buffer ? confirm(own.buffer, call) : NULL;
     own.buffer = NULL;
     if (buffer)

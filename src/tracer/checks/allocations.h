@@ -9,7 +9,7 @@
 #include "tracer/model/threads.h"
 
 void allocation_begins(struct thread *thread, const struct cuda_call *call);
-void allocation_ends(const struct cuda_call *call);
+void allocation_ends(struct thread *thread, const struct cuda_call *call);
 
 /* The first returns false if the memory is kept, and so not freed. */
 bool free_begins(const struct cuda_call *call);

@@ -75,6 +75,15 @@ void allocators_see_capture(void)
                     "=0 avoids both");
 }
 
+void allocators_see_tensor_refused(void)
+{
+    static _Atomic bool has_said;
+    if (!atomic_exchange(&has_said, true))
+        record_text(EVENT_REMARK,
+                    "memory ran out while PyTorch's pool is off, so it raises a RuntimeError that "
+                    "is not torch.OutOfMemoryError; " TORCH_POOL_VARIABLE "=0 avoids that");
+}
+
 /* 0 for a library that says nothing of the caller. */
 static enum caller caller_in(const char *path)
 {

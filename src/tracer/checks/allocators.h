@@ -18,5 +18,6 @@ enum caller caller_of(struct thread *thread);
 
 bool size_is_exempt(uint64_t size);
 
-/* Says what PyTorch's graphs lack while its pool is off. */
+/* These say what PyTorch does otherwise while its pool is off. */
 void allocators_see_capture(void);
+void allocators_see_tensor_refused(void);

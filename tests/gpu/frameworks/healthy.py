@@ -33,7 +33,9 @@ def training():
     train(torch, torch.nn.TransformerEncoder(layer, 2).cuda(), torch.randn(4, 32, 64).cuda())
     try:
         torch.empty(1 << 44, device="cuda")
-    except torch.OutOfMemoryError:
+    except RuntimeError as error:  # an OutOfMemoryError only while the pool is on
+        if "out of memory" not in str(error):
+            raise
         print(torch.ones(4, device="cuda").sum().item())
     for method in ("fork", "spawn"):
         loader = torch.utils.data.DataLoader(
