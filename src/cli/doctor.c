@@ -201,10 +201,6 @@ static void check_cupti(const char *chosen, unsigned version, bool has_gpu)
 
 int command_doctor(char **words)
 {
-    if (words[0] && is_help_flag(words[0])) {
-        print_usage(stdout, 0);
-        return 0;
-    }
     if (words[0]) {
         complain("`doctor` takes no arguments: it reads the LAUNCHTRACE_ variables");
         return STATUS_TROUBLE;

@@ -5,6 +5,30 @@
 #include <string.h>
 #include <unistd.h>
 
+/* The format just before it counts first, then its ending, then the latest format. */
+static void add_output(struct command_line *line)
+{
+#define ENDING(name, value, ending) ending,
+    static const char *const ENDINGS[] = {FORMAT_TABLE(ENDING)};
+    const char *path = line->options.output;
+    struct output output = {path && strcmp(path, "-") != 0 ? path : NULL,
+                            line->options.format < 0 ? FORMAT_TEXT : line->options.format};
+    for (int format = 0; path && !line->format_is_pending && format < FORMAT_COUNT; format++)
+        if (ENDINGS[format] && ends_with(path, ENDINGS[format]))
+            output.format = format;
+    ARRAY_APPEND(&line->outputs.list, output);
+    line->format_is_pending = false;
+}
+
+static void note_flag(struct command_line *line, struct flag flag)
+{
+    ARRAY_APPEND(&line->flags, flag);
+    if (flag.option == option_named("format"))
+        line->format_is_pending = line->options.format >= 0;
+    else if (flag.option == option_named("output") && line->options.output)
+        add_output(line);
+}
+
 /* Returns the number of words that it used. */
 static int apply_flag(struct command_line *line, const struct option_spec *option, char **words,
                       struct text *problems)
@@ -26,7 +50,7 @@ static int apply_flag(struct command_line *line, const struct option_spec *optio
                      "launchtrace: --suppressions takes one file; `cat` can join several\n");
     char *shown = alloc_format("--%s", option->name);
     if (option_set(&line->options, option, value, shown, problems))
-        ARRAY_APPEND(&line->flags, (struct flag){option, value});
+        note_flag(line, (struct flag){option, value});
     free(shown);
     return takes_next ? 2 : 1;
 }
@@ -54,23 +78,22 @@ static int parse_flag(struct command_line *line, char **words, enum option_user 
     return used;
 }
 
-static void settle_output(struct options *options, enum option_user user, struct text *problems)
+static void settle_outputs(struct command_line *line, enum option_user user, struct text *problems)
 {
-#define ENDING(name, value, ending) ending,
-    static const char *const ENDINGS[] = {FORMAT_TABLE(ENDING)};
-    if (options->output && strcmp(options->output, "-") == 0) {
-        options->output = NULL;
-        if (user == FOR_RUN)
-            text_add(
-                problems,
-                "launchtrace: with `run`, --output needs a file, since stdout is the program's\n");
-    }
-    if (options->format >= 0)
+    const struct options *options = &line->options;
+    if (!line->outputs.list.count && (options->output || user == FOR_REPORT))
+        add_output(line);
+    if (line->outputs.list.count && line->format_is_pending)
+        ARRAY_LAST(&line->outputs.list)->format = options->format;
+    if (user != FOR_RUN)
         return;
-    options->format = FORMAT_TEXT;
-    for (int format = 0; options->output && format < (int)COUNT_OF(ENDINGS); format++)
-        if (ENDINGS[format] && ends_with(options->output, ENDINGS[format]))
-            options->format = format;
+    if (!line->outputs.list.count && options->format > FORMAT_TEXT)
+        text_add(problems, "launchtrace: with `run`, --format needs --output FILE, since stdout is "
+                           "the program's\n");
+    FOR_EACH (output, &line->outputs.list)
+        if (!output->path)
+            text_add(problems, "launchtrace: with `run`, --output needs a file, since stdout is "
+                               "the program's\n");
 }
 
 enum parse_result parse_command_line(struct command_line *line, char **words, enum option_user user)
@@ -78,9 +101,10 @@ enum parse_result parse_command_line(struct command_line *line, char **words, en
     struct text problems = {0};
     line->options = options_defaults(user);
     options_read_environment(&line->options, environ, &problems);
+    line->format_is_pending = line->options.format >= 0;
     for (bool in_flags = true; *words;) {
         if (in_flags && is_help_flag(*words)) {
-            print_usage(stdout, user);
+            print_command_help(command_named(user == FOR_RUN ? "run" : "report"));
             text_free(&problems);
             return HELP_WAS_SHOWN;
         }
@@ -97,7 +121,7 @@ enum parse_result parse_command_line(struct command_line *line, char **words, en
     }
     ARRAY_APPEND(&line->operands, NULL);
     line->operands.count--;
-    settle_output(&line->options, user, &problems);
+    settle_outputs(line, user, &problems);
     if (user == FOR_RUN)
         options_check(&line->options, &problems);
     fputs(text_string(&problems), stderr);
@@ -109,5 +133,6 @@ enum parse_result parse_command_line(struct command_line *line, char **words, en
 void command_line_free(struct command_line *line)
 {
     ARRAY_FREE(&line->flags);
+    ARRAY_FREE(&line->outputs.list);
     ARRAY_FREE(&line->operands);
 }

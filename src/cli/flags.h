@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "cli/output.h"
 #include "options/options.h"
 
 struct flag {
@@ -12,6 +13,8 @@ struct flag {
 struct command_line {
     struct options options;
     ARRAY(struct flag) flags;
+    struct outputs outputs;
+    bool format_is_pending; /* no output has taken options.format yet */
     ARRAY(char *) operands; /* ends with a null, which is not counted */
 };
 

@@ -67,16 +67,10 @@ bool is_help_flag(const char *word)
     return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
-void print_usage(FILE *out, unsigned users)
+static void print_options(FILE *out, unsigned users)
 {
-    fputs("launchtrace: " TAGLINE "\n\n", out);
-    for (const struct command *command = COMMANDS; command->name; command++) {
-        fprintf(out, "  launchtrace %s%s\n", command->name, command->usage);
-        print_wrapped(out, command->purpose);
-    }
-    fputs(users ? "\nOptions. --foo-bar can also be set as LAUNCHTRACE_FOO_BAR.\n\n"
-                : "\n`launchtrace --help` lists the options.\n",
-          out);
+    if (users)
+        fputs("\nOptions. --foo-bar can also be set as LAUNCHTRACE_FOO_BAR.\n\n", out);
     for (const struct option_spec *option = OPTION_TABLE; option->name; option++) {
         if (!(option->users & users))
             continue;
@@ -85,6 +79,24 @@ void print_usage(FILE *out, unsigned users)
                 defaults_of(option, users).text);
         print_wrapped(out, option->help);
     }
+}
+
+void print_usage(FILE *out, unsigned users)
+{
+    fputs("launchtrace: " TAGLINE "\n\n", out);
+    for (const struct command *command = COMMANDS; command->name; command++) {
+        fprintf(out, "  launchtrace %s%s\n", command->name, command->usage);
+        print_wrapped(out, command->purpose);
+    }
+    fputs("\n`launchtrace COMMAND --help` describes one, with its options.\n", out);
+    print_options(out, users);
+}
+
+void print_command_help(const struct command *command)
+{
+    printf("usage: launchtrace %s%s\n\n%s\n\n%s", command->name, command->usage, command->purpose,
+           command->details);
+    print_options(stdout, command->users);
 }
 
 static void print_kind(const char *heading, const struct kind_info *kind)
@@ -104,7 +116,7 @@ int command_explain(char **words)
         print_kind("", &KINDS[kind]);
         return 0;
     }
-    bool is_mistake = words[0] && strcmp(words[0], "--help") != 0;
+    bool is_mistake = words[0];
     if (is_mistake)
         complain("'%s' is not a kind of finding. These are:", words[0]);
     for (kind = 0; kind < FINDING_KIND_COUNT; kind++)

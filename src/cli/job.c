@@ -177,6 +177,8 @@ void job_run(struct job *job)
 {
     take_over_signals();
     pid_t command = start(job);
+    if (job->members)
+        job->members->command = command;
     uint64_t command_seen = now(), uninterrupted = now();
     bool told_of_lingering = false;
     siginfo_t signal;

@@ -5,17 +5,45 @@
 #include <stdarg.h>
 #include <string.h>
 
+/* clang-format off */
 const struct command COMMANDS[] = {
     {"run", command_run, " [OPTIONS] -- PROGRAM [ARGS]",
-     "Trace a command and all its children, and fail on findings."},
+     "Trace a command and all its children, and fail on findings.", FOR_RUN,
+     "The exit status is the command's own if it failed, else error-exitcode for findings,\n"
+     "else 0. 2 means a wrong option or file, and the command is then not started.\n\n"
+     "  launchtrace run -- python train.py\n"
+     "  launchtrace run --check all -- ./app\n"
+     "  launchtrace run --output report.html --output junit.xml -- ctest\n"},
     {"report", command_report, " [OPTIONS] TRACE_OR_FOLDER...",
-     "Read stored traces. It needs no GPU."},
-    {"doctor", command_doctor, "", "Check the driver, the GPUs and CUPTI."},
-    {"explain", command_explain, " [KIND]", "Say what a kind of finding means."},
-    {"suppressions", command_suppressions, "", "List the built-in suppressions."},
-    {"reference", command_reference, " options|findings|man", "Print a reference page."},
+     "Read stored traces. It needs no GPU.", FOR_REPORT,
+     "`run --dir FOLDER` and LAUNCHTRACE_DIR store them. The exit status is 2 if a trace is\n"
+     "missing or damaged, else error-exitcode for findings, else 0.\n\n"
+     "  launchtrace report traces\n"
+     "  launchtrace report --last 20 --process 3 traces\n"
+     "  launchtrace report --output report.html traces\n"},
+    {"doctor", command_doctor, "", "Check the driver, the GPUs and CUPTI.", 0,
+     "It also checks the installation and the LAUNCHTRACE_ variables, and launches an\n"
+     "empty kernel. The exit status is 1 if it finds a problem.\n"},
+    {"explain", command_explain, " [KIND]", "Say what a kind of finding means.", 0,
+     "KIND is the word in a finding's brackets. Without one, it lists them all.\n\n"
+     "  launchtrace explain kernel-fault\n"},
+    {"suppressions", command_suppressions, "", "List the built-in suppressions.", 0,
+     "They are in the format of a suppressions file. --builtin-suppressions=off turns them\n"
+     "off, and `run --gen-suppressions` writes entries for your own findings.\n"},
+    {"reference", command_reference, " options|findings|man", "Print a reference page.", 0,
+     "options and findings are Markdown, and man is the manual page.\n\n"
+     "  launchtrace reference man | man -l -\n"},
     {0},
 };
+/* clang-format on */
+
+const struct command *command_named(const char *name)
+{
+    for (const struct command *command = COMMANDS; command->name; command++)
+        if (strcmp(name, command->name) == 0)
+            return command;
+    return NULL;
+}
 
 void complain(const char *format, ...)
 {
@@ -32,14 +60,19 @@ void complain(const char *format, ...)
 
 static int dispatch(char **words)
 {
-    for (const struct command *command = COMMANDS; command->name; command++)
-        if (strcmp(words[0], command->name) == 0)
-            return command->run(words + 1);
+    bool asks_for_help = is_help_flag(words[0]) || strcmp(words[0], "help") == 0;
+    const struct command *command = command_named(asks_for_help && words[1] ? words[1] : words[0]);
+    if (command && words[1] && (asks_for_help || is_help_flag(words[1]))) {
+        print_command_help(command);
+        return 0;
+    }
+    if (command)
+        return command->run(words + 1);
     if (strcmp(words[0], "--version") == 0) {
         puts("launchtrace " LAUNCHTRACE_VERSION);
         return 0;
     }
-    if (is_help_flag(words[0]) || strcmp(words[0], "help") == 0) {
+    if (asks_for_help) {
         print_usage(stdout, FOR_RUN | FOR_REPORT);
         return 0;
     }

@@ -17,7 +17,7 @@ enum {
     ANYONE_MAY_ADD = 01733
 };
 
-void members_listen(struct members *members)
+void members_listen(struct members *members, const struct ctest_list *tests)
 {
     struct sockaddr_un address;
     socklen_t length = gate_address(getpid(), &address);
@@ -28,6 +28,7 @@ void members_listen(struct members *members)
         listener = -1;
     }
     members->listener = listener;
+    members->tests = tests;
 }
 
 /* The command has started by now, and keeps its own limit. */
@@ -76,6 +77,15 @@ static void describe_run(struct members *members, uid_t user, struct text *answe
             text_add_bytes(answer, *variable, strlen(*variable) + 1);
 }
 
+static void name_test(const struct members *members, pid_t process, struct text *answer)
+{
+    const char *name = ctest_name_of(members->tests, members->command, process);
+    if (name && answer->length + sizeof TEST_VARIABLE + strlen(name) < LONGEST_GATE_ANSWER) {
+        text_format(answer, TEST_VARIABLE "=%s", name);
+        text_add_bytes(answer, "", 1);
+    }
+}
+
 /* Returns the descriptor that came with the packet, or -1. */
 static int receive(int link, struct gate_packet *packet)
 {
@@ -104,8 +114,10 @@ static void serve(struct members *members, int link, const struct ucred *peer)
         keep_trace(members, &packet, file);
     else if (file >= 0)
         close(file);
-    if (packet.message == GATE_ASK)
+    if (packet.message == GATE_ASK) {
         describe_run(members, peer->uid, &answer);
+        name_test(members, peer->pid, &answer);
+    }
     members->lost_a_trace |= packet.message == GATE_TRACE_LOST;
     members->asks_for_kill |= packet.message == GATE_KILL_JOB;
     send(link, text_string(&answer), answer.length + 1, MSG_NOSIGNAL | MSG_DONTWAIT);

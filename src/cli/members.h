@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "cli/ctest.h"
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -16,13 +17,15 @@ struct member_trace {
 
 struct members {
     int listener; /* negative if there is none */
+    pid_t command;
+    const struct ctest_list *tests;
     ARRAY(struct member_trace) traces;
     char *spare_folder;
     bool lost_a_trace, asks_for_kill;
 };
 
 /* Without a socket, the run still has its folder and its signal. */
-void members_listen(struct members *members);
+void members_listen(struct members *members, const struct ctest_list *tests);
 
 /* Answers those that are waiting. */
 void members_serve(struct members *members);

@@ -5,8 +5,10 @@
 #include "trace/file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 struct report *report_create(const struct options *options, enum format format, FILE *out)
 {
@@ -48,9 +50,8 @@ static bool is_same_file(const char *path, const char *other)
            a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-FILE *output_open(const struct options *options)
+static FILE *open_unchanged(const char *path, const struct options *options)
 {
-    const char *path = options->output;
     const char *input = is_a_trace(path)                            ? "a trace"
                         : is_same_file(path, options->suppressions) ? "the suppressions"
                                                                     : NULL;
@@ -58,17 +59,64 @@ FILE *output_open(const struct options *options)
         complain("--output names %s, %s, which the report would overwrite", input, path);
         return NULL;
     }
-    FILE *out = fopen(path, "we");
+    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, DEFFILEMODE);
+    FILE *out = file >= 0 ? fdopen(file, "w") : NULL;
     if (!out)
         complain("cannot write %s: %s", path, strerror(errno));
     return out;
 }
 
-bool output_close(FILE *out, const char *path)
+static bool is_given_again(const struct outputs *outputs, const struct output *output)
 {
-    bool failed = ferror(out);
-    if (fclose(out) == 0 && !failed)
-        return true;
-    complain("cannot write %s: %s", path, strerror(errno));
+    for (const struct output *later = output + 1; later <= ARRAY_LAST(&outputs->list); later++)
+        if (output->path ? is_same_file(output->path, later->path) : !later->path)
+            return true;
     return false;
+}
+
+static bool close_output(const struct output *output)
+{
+    report_destroy(output->report);
+    if (!output->path || !output->file)
+        return true;
+    bool failed = ferror(output->file);
+    if (fclose(output->file) == 0 && !failed)
+        return true;
+    complain("cannot write %s: %s", output->path, strerror(errno));
+    return false;
+}
+
+bool outputs_open(struct outputs *outputs, const struct options *options)
+{
+    FOR_EACH (output, &outputs->list) {
+        if (!(output->report = report_create(options, output->format, stdout)) ||
+            !(output->file = output->path ? open_unchanged(output->path, options) : stdout))
+            return false;
+        output->report->out = output->file;
+        output->report->colour &= !output->path;
+    }
+    size_t kept = 0;
+    FOR_EACH (output, &outputs->list) {
+        if (is_given_again(outputs, output))
+            close_output(output);
+        else
+            outputs->list.items[kept++] = *output;
+    }
+    outputs->list.count = kept;
+    FOR_EACH (output, &outputs->list) {
+        /* A pipe or a device has no length. */
+        if (output->path && ftruncate(fileno(output->file), 0) != 0 && errno != EINVAL) {
+            complain("cannot write %s: %s", output->path, strerror(errno));
+            return false;
+        }
+    }
+    return true;
+}
+
+bool outputs_close(struct outputs *outputs)
+{
+    bool all_written = true;
+    FOR_EACH (output, &outputs->list)
+        all_written &= close_output(output);
+    return all_written;
 }

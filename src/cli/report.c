@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static bool paths_exist(const struct command_line *line)
@@ -14,8 +15,13 @@ static bool paths_exist(const struct command_line *line)
         complain("`report` needs a trace, or a folder of traces");
     bool exist = line->operands.count > 0;
     FOR_EACH (path, &line->operands) {
+        struct stat status;
         if (access(*path, R_OK) != 0) {
             complain("cannot read %s: %s", *path, strerror(errno));
+            exist = false;
+        } else if (line->outputs.list.count > 1 && stat(*path, &status) == 0 &&
+                   S_ISFIFO(status.st_mode)) {
+            complain("%s is a pipe, which can be read for only one output", *path);
             exist = false;
         }
     }
@@ -42,7 +48,7 @@ static void read_traces(struct report *report, const struct command_line *line)
 /* A format for programs hides these among the findings, and a person should see them. */
 static void complain_of_files(const struct report *report)
 {
-    if (report->writer == &TEXT_WRITER && !report->options->output)
+    if (report->writer == &TEXT_WRITER && report->out == stdout)
         return;
     FOR_EACH (finding, &report->whole_run.diagnosis.findings)
         complain("%s", (*finding)->message);
@@ -51,14 +57,15 @@ static void complain_of_files(const struct report *report)
             complain("%s", (*ARRAY_LAST(&(*process)->diagnosis.findings))->message);
 }
 
-static int write_report(struct report *report, const struct command_line *line)
+static int write_report(struct report *report, const struct command_line *line, bool complains)
 {
     report_begin(report);
     read_traces(report, line);
     report_merge(report);
     if (report->writer->end)
         report->writer->end(report);
-    complain_of_files(report);
+    if (complains)
+        complain_of_files(report);
     bool is_whole = !report->whole_run.diagnosis.findings.count;
     FOR_EACH (process, &report->processes)
         is_whole &= !(*process)->is_damaged;
@@ -67,20 +74,13 @@ static int write_report(struct report *report, const struct command_line *line)
     return totals_fail(&report->totals, report->options) ? (int)report->options->error_exitcode : 0;
 }
 
-static int report_on(const struct command_line *line)
+static int report_on(struct command_line *line)
 {
-    const struct options *options = &line->options;
-    struct report *report =
-        paths_exist(line) ? report_create(options, options->format, stdout) : NULL;
-    if (report && options->output) {
-        report->out = output_open(options);
-        report->colour = false;
-    }
-    int status = report && report->out ? write_report(report, line) : STATUS_TROUBLE;
-    if (report && report->out && options->output && !output_close(report->out, options->output))
-        status = STATUS_TROUBLE;
-    report_destroy(report);
-    return status;
+    int status = STATUS_TROUBLE;
+    if (paths_exist(line) && outputs_open(&line->outputs, &line->options))
+        FOR_EACH (output, &line->outputs.list)
+            status = write_report(output->report, line, output == ARRAY_LAST(&line->outputs.list));
+    return outputs_close(&line->outputs) ? status : STATUS_TROUBLE;
 }
 
 int command_report(char **words)

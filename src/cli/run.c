@@ -19,6 +19,7 @@ struct run {
     struct command_line line;
     struct workspace workspace;
     struct members members;
+    struct ctest_list tests;
     struct job job;
     struct located_fault located;
 };
@@ -204,17 +205,16 @@ static int status_of(const struct run *run, const struct report *summary)
     return totals_fail(&summary->totals, options) ? (int)options->error_exitcode : 0;
 }
 
-/* `file` is null without --output. */
-static void write_file(const struct run *run, struct report *file)
+static void write_files(const struct run *run)
 {
-    if (!file)
-        return;
-    read_run(file, run);
-    located_fault_apply(&run->located, file);
-    end_report(file);
+    FOR_EACH (output, &run->line.outputs.list) {
+        read_run(output->report, run);
+        located_fault_apply(&run->located, output->report);
+        end_report(output->report);
+    }
 }
 
-static int trace_and_judge(struct run *run, struct report *summary, struct report *file)
+static int trace_and_judge(struct run *run, struct report *summary)
 {
     const struct options *options = &run->line.options;
     run->job =
@@ -222,7 +222,7 @@ static int trace_and_judge(struct run *run, struct report *summary, struct repor
                      .lingers = report_what_is_in_flight, .data = run, .members = &run->members};
     job_run(&run->job);
     if (run->job.could_not_start) {
-        write_file(run, file);
+        write_files(run);
         return run->job.status;
     }
     say_how_it_ended(&run->job);
@@ -235,38 +235,30 @@ static int trace_and_judge(struct run *run, struct report *summary, struct repor
         located_fault_apply(&run->located, summary);
     }
     end_report(summary);
-    write_file(run, file);
+    write_files(run);
     return status_of(run, summary);
-}
-
-static bool makes_sense(const struct command_line *line)
-{
-    if (!line->operands.count)
-        complain("`run` needs a command: launchtrace run [OPTIONS] -- PROGRAM [ARGS]");
-    else if (line->options.format != FORMAT_TEXT && !line->options.output)
-        complain("with `run`, --format needs --output FILE, since stdout is the program's");
-    else
-        return true;
-    return false;
 }
 
 /* Everything that can be wrong is found out before the command starts. */
 static int prepare_and_run(struct run *run)
 {
-    const struct options *options = &run->line.options;
-    struct report *summary =
-        makes_sense(&run->line) ? report_create(options, FORMAT_TEXT, stderr) : NULL;
-    FILE *out = summary && options->output ? output_open(options) : NULL;
-    struct report *file = out ? report_create(options, options->format, out) : NULL;
+    if (!run->line.operands.count) {
+        complain("`run` needs a command: launchtrace run [OPTIONS] -- PROGRAM [ARGS]");
+        return STATUS_TROUBLE;
+    }
+    struct report *summary = report_create(&run->line.options, FORMAT_TEXT, stderr);
     int status = STATUS_TROUBLE;
-    if (summary && (file || !options->output) && workspace_open(&run->workspace, &run->line)) {
-        members_listen(&run->members);
-        status = trace_and_judge(run, summary, file);
+    bool is_ready = summary && outputs_open(&run->line.outputs, &run->line.options);
+    if (is_ready)
+        run->tests = ctest_list(run->line.operands.items);
+    if (is_ready && workspace_open(&run->workspace, &run->line)) {
+        members_listen(&run->members, &run->tests);
+        status = trace_and_judge(run, summary);
         members_close(&run->members);
     }
-    if (out && !output_close(out, options->output) && status == 0)
+    if (!outputs_close(&run->line.outputs) && status == 0)
         status = STATUS_TROUBLE;
-    report_destroy(file);
+    ctest_list_free(&run->tests);
     report_destroy(summary);
     located_fault_free(&run->located);
     workspace_close(&run->workspace);

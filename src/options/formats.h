@@ -3,7 +3,7 @@
 #pragma once
 
 #define FORMAT_TABLE(X)                                                                            \
-    X(TEXT, "text", NULL)                                                                          \
+    X(TEXT, "text", ".txt")                                                                        \
     X(JSON, "json", ".json")                                                                       \
     X(EVENTS, "events", ".jsonl")                                                                  \
     X(JUNIT, "junit", ".xml")                                                                      \

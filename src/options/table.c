@@ -88,10 +88,11 @@ const struct option_spec OPTION_TABLE[] = {
      "kernel."},
     {"format", OPTION_CHOICE, COMMANDS, AT(format),
      FORMAT_VALUES, NULL, 0, 0,
-     "The report's format. Unless given, it is text, or follows the ending of output: .json, "
-     ".jsonl, .xml, .sarif or .supp. With run it needs output."},
+     "The format of the next output. Unless given, it follows the ending of output (.html, .json, "
+     ".jsonl, .xml, .sarif, .supp or .txt), or is text. With run it needs output."},
     {"output", OPTION_TEXT, COMMANDS, AT(output), "FILE", NULL, 0, 0,
-     "Write the report to this file. report takes - for stdout. run still prints its summary."},
+     "Write a report to this file. Give it several times for several reports. report takes - for "
+     "stdout. run still prints its summary."},
     {"source-root", OPTION_TEXT, COMMANDS, AT(source_root), "FOLDER", NULL, 0, 0,
      "SARIF paths are relative to this folder. The default is the enclosing git checkout, else "
      "the current folder."},

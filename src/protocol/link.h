@@ -42,6 +42,9 @@ struct gate_packet {
 /* In an answer: a folder that a process of another user can write to. */
 #define SPARE_FOLDER_VARIABLE "_LAUNCHTRACE_SPARE"
 
+/* In an answer: the name of the test that the process is part of. */
+#define TEST_VARIABLE "_LAUNCHTRACE_TEST"
+
 /* The first three messages also go as a signal, which needs no descriptor. Any other process
  * ignores SIGURG. */
 enum {

@@ -1,6 +1,7 @@
 #include "tracer/public_api.h"
 
 #include "base/alloc.h"
+#include "protocol/gate.h"
 #include "tracer/guard/guard.h"
 #include "tracer/journal/definitions.h"
 #include "tracer/journal/evidence.h"
@@ -18,11 +19,17 @@ UNCHECKED void public_adopt_label(char *label)
     early_label = label;
 }
 
+/* Null for none. */
+static const char *label_or_test(const char *label)
+{
+    return label && *label ? label : gate_variable(TEST_VARIABLE);
+}
+
 void public_record_early_label(void)
 {
     lock_take(&lock);
-    if (early_label && *early_label)
-        record_label(early_label);
+    if (label_or_test(early_label))
+        record_label(label_or_test(early_label));
     lock_release(&lock);
 }
 
@@ -33,7 +40,7 @@ static void apply_label(void *argument)
     free(early_label);
     early_label = NULL;
     if (process_is_recorded())
-        record_label(label);
+        record_label(label_or_test(label));
     else if (label)
         early_label = alloc_string(label);
     lock_release(&lock);

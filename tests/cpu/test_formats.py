@@ -107,6 +107,60 @@ def test_run_writes_a_format_beside_its_summary(product):
     assert (gated.status, suite.failures, "not-traced" in gated.stderr) == (1, 1, True)
 
 
+STARTS = {
+    "json": '{\n  "version"',
+    "junit": "<?xml",
+    "timeline": '{"display',
+    "text": "launchtrace",
+}
+
+
+@pytest.mark.parametrize("command", ["run", "report"])
+@pytest.mark.parametrize(
+    ("words", "written"),
+    [
+        (
+            "--output a.json --output b.xml --output c",
+            {"a.json": "json", "b.xml": "junit", "c": "text"},
+        ),
+        (
+            "--format timeline --output a.json --output b.xml",
+            {"a.json": "timeline", "b.xml": "junit"},
+        ),
+        ("--output a --format json --output b --output c", {"a": "text", "b": "json", "c": "json"}),
+        (
+            "--output a.xml --output b.json --format timeline",
+            {"a.xml": "junit", "b.json": "timeline"},
+        ),
+        ("--output a.xml --format json --output ./a.xml", {"a.xml": "json"}),
+    ],
+)
+def test_several_outputs(product, app, command, words, written):
+    for name in written:
+        (product.scratch / name).write_text("stale " * 10_000)
+    operands = [app, "launch", "faulty"]
+    operands = operands if command == "run" else [product.traced(*operands).traces]
+    assert product.cli(command, *words.split(), *operands).status == (command == "run")
+    for name, form in written.items():
+        text = (product.scratch / name).read_text()
+        assert text.startswith(STARTS[form])
+        assert ("kernel-fault" in text, "stale " in text) == (True, False)
+
+
+@pytest.mark.parametrize("command", ["run", "report"])
+def test_a_bad_output_costs_no_other_its_content(product, command):
+    (product.scratch / "kept").write_text("earlier")
+    operand = "true" if command == "run" else ROOT / "tests/recordings/trap"
+    outcome = product.cli(command, "--output=kept", "--output=missing/new", operand)
+    assert (outcome.status, "cannot write missing/new" in outcome.stderr) == (2, True)
+    assert (product.scratch / "kept").read_text() == "earlier"
+
+
+def test_a_pipe_serves_one_output(product):
+    outcome = product.cli("report", "--output=a", "--output=b", "/dev/stdin", input="")
+    assert (outcome.status, "is a pipe" in outcome.stderr) == (2, True)
+
+
 def test_junit_shows_a_crash_that_left_no_finding(product, app):
     product.cli("run", "--output", "out.xml", app, "launch", "a", "sync", "end", "abort")
     report = JUnitXml.fromfile(str(product.scratch / "out.xml"))

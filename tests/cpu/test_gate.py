@@ -87,6 +87,16 @@ def test_help_shows_each_command_s_own_defaults(product, command, log, status):
     assert f"--error-exitcode N   (default: {status})" in shown
 
 
+@pytest.mark.parametrize(
+    "command", ["run", "report", "doctor", "explain", "suppressions", "reference"]
+)
+def test_each_command_has_its_own_help(product, command):
+    shown = product.cli(command, "--help")
+    assert (shown.status, shown.stdout.split()[:3]) == (0, ["usage:", "launchtrace", command])
+    assert product.cli(command, "-h").stdout == product.cli("help", command).stdout == shown.stdout
+    assert ("--check " in shown.stdout) == (command == "run")
+
+
 def test_the_summary_does_not_repeat_what_was_just_shown(product, app):
     steps = ["label", "late", "launch", "spinner,9000"]
     log = product.cli("run", "--exit-wait-s", 0, app, *steps).stderr

@@ -7,6 +7,13 @@
 
 #define SOURCE_ROOT_ID "%SRCROOT%"
 
+/* GitHub refuses a file with more results, more locations in one result, or over 10 MB in gzip. */
+enum {
+    MOST_RESULTS = 25000,
+    MOST_RELATED = 1000,
+    MOST_RELATED_IN_ALL = 250000
+};
+
 struct roots {
     char *given, *real; /* without a final slash; they differ behind a symbolic link */
 };
@@ -96,14 +103,13 @@ static const struct frame *frame_to_annotate(const struct frames *frames, const 
     return outside;
 }
 
-/* Frees the frames. */
-static void add_location(json_object *locations, const struct roots *roots, struct frames frames,
-                         const char *message)
+/* Null if no frame has a file. It frees the frames. */
+static json_object *location_json(const struct roots *roots, struct frames frames)
 {
     const struct frame *frame = frame_to_annotate(&frames, roots);
+    json_object *location = frame ? json_object_new_object() : NULL;
     if (frame) {
         const char *relative = relative_path(roots, frame->file);
-        json_object *location = json_append(locations, json_object_new_object());
         json_object *physical = json_put(location, "physicalLocation", json_object_new_object());
         json_object *artifact = json_put(physical, "artifactLocation", json_object_new_object());
         json_put(artifact, "uri",
@@ -113,66 +119,155 @@ static void add_location(json_object *locations, const struct roots *roots, stru
         if (frame->line)
             json_put(json_put(physical, "region", json_object_new_object()), "startLine",
                      json_count(frame->line));
-        if (message) {
-            json_put(location, "id", json_count(json_object_array_length(locations)));
-            json_put(location, "message", message_json(message));
-        }
     }
     ARRAY_FREE(&frames.list);
+    return location;
 }
 
 /* GitHub refuses the whole file if one result has no location. */
-static void add_program_as_location(json_object *locations, const struct catalog *catalog)
+static json_object *program_location(const struct catalog *catalog)
 {
     const char *program = catalog->command.count
                               ? file_name_of(catalog_string(catalog, catalog->command.items[0]))
                               : "";
-    json_object *location = json_append(locations, json_object_new_object());
+    json_object *location = json_object_new_object();
     json_object *physical = json_put(location, "physicalLocation", json_object_new_object());
     json_object *artifact = json_put(physical, "artifactLocation", json_object_new_object());
     json_put(artifact, "uri", uri_json("", *program ? program : "launchtrace"));
+    return location;
 }
 
-static void put_locations(json_object *result, const struct roots *roots, const struct entry *entry)
+/* Where an object with the same content is noted. */
+static void *place_of_equal(struct map *seen, json_object *object, size_t size)
+{
+    size_t length = 0;
+    const char *content =
+        json_object_to_json_string_length(object, JSON_C_TO_STRING_PLAIN, &length);
+    if (!content)
+        alloc_failed();
+    return map_insert(seen, content, length, size);
+}
+
+/* The findings with one kind, message and place. */
+struct result {
+    json_object *object;
+    enum severity severity;
+    uint64_t count;
+    ARRAY(const struct entry *) entries;
+};
+
+static void add_to_result(struct map *results, const struct roots *roots, const struct entry *entry)
 {
     const struct finding *finding = entry->finding;
     const struct view *view = &entry->process->view;
-    json_object *locations = json_put(result, "locations", json_object_new_array());
-    add_location(locations, roots, frames_of_finding(view, finding), NULL);
-    if (!json_object_array_length(locations))
-        add_program_as_location(locations, view->catalog);
-    json_object *related = json_put(result, "relatedLocations", json_object_new_array());
-    add_location(related, roots, frames_in_kernel(view, finding), "inside the kernel");
-    for (size_t i = 1; i < finding->launches.count; i++)
-        add_location(related, roots, frames_of_work(view, &finding->launches.items[i].work),
-                     "another suspect");
-    if (finding->launches.count)
-        add_location(related, roots, frames_of(view, finding->noticed.stack, 0),
-                     finding->noticed.message);
-    FOR_EACH (note, &finding->notes)
-        add_location(related, roots, frames_of(view, note->stack, 0), note->message);
-}
-
-static json_object *result_json(const struct roots *roots, const struct entry *entry)
-{
-    const struct finding *finding = entry->finding;
     struct text message = {0};
     text_add_printable(&message, finding->message);
-    char *help = help_for(&entry->process->view, finding);
+    char *help = help_for(view, finding);
     if (help) {
         text_add(&message, "\nhelp: ");
         text_add_printable(&message, help);
     }
     free(help);
-    json_object *result = json_object_new_object();
-    json_put(result, "ruleId", json_text(KINDS[finding->kind].name));
-    json_put(result, "ruleIndex", json_count(finding->kind));
-    json_put(result, "level", json_text(severity_name(finding->severity)));
-    json_put(result, "message", message_json(text_string(&message)));
-    json_put(result, "occurrenceCount", json_count(entry->count));
-    put_locations(result, roots, entry);
+    json_object *object = json_object_new_object();
+    json_put(object, "ruleId", json_text(KINDS[finding->kind].name));
+    json_put(object, "ruleIndex", json_count(finding->kind));
+    json_put(object, "level", json_text(severity_name(finding->severity)));
+    json_put(object, "message", message_json(text_string(&message)));
     text_free(&message);
-    return result;
+    json_object *location = location_json(roots, frames_of_finding(view, finding));
+    json_append(json_put(object, "locations", json_object_new_array()),
+                location ? location : program_location(view->catalog));
+
+    struct result *result = place_of_equal(results, object, sizeof *result);
+    json_object_put(result->object);
+    result->object = object;
+    result->severity = finding->severity;
+    result->count += entry->count;
+    ARRAY_APPEND(&result->entries, entry);
+}
+
+struct related {
+    const struct roots *roots;
+    json_object *list;
+    struct map seen;
+    size_t most;
+};
+
+static void add_related(struct related *related, struct frames frames, const char *message)
+{
+    json_object *location = location_json(related->roots, frames);
+    if (!location)
+        return;
+    json_put(location, "message", message_json(message ? message : ""));
+    bool *was_seen = place_of_equal(&related->seen, location, sizeof *was_seen);
+    if (*was_seen || map_count(&related->seen) > related->most) {
+        json_object_put(location);
+        return;
+    }
+    *was_seen = true;
+    json_put(json_append(related->list, location), "id", json_count(map_count(&related->seen)));
+}
+
+/* The other suspects come last, since they may be too many. Returns how many were left out. */
+static size_t put_related(const struct result *result, const struct roots *roots, size_t most)
+{
+    json_object *list = json_put(result->object, "relatedLocations", json_object_new_array());
+    struct related related = {roots, list, .most = most};
+    FOR_EACH (entry, &result->entries) {
+        const struct finding *finding = (*entry)->finding;
+        const struct view *view = &(*entry)->process->view;
+        add_related(&related, frames_in_kernel(view, finding), "inside the kernel");
+        if (finding->launches.count)
+            add_related(&related, frames_of(view, finding->noticed.stack, 0),
+                        finding->noticed.message);
+        FOR_EACH (note, &finding->notes)
+            add_related(&related, frames_of(view, note->stack, 0), note->message);
+        for (size_t i = 1; i < finding->launches.count; i++)
+            add_related(&related, frames_of_work(view, &finding->launches.items[i].work),
+                        "another suspect");
+    }
+    size_t left_out = map_count(&related.seen) - json_object_array_length(list);
+    map_clear(&related.seen);
+    return left_out;
+}
+
+static void put_notification(json_object *run, size_t results, size_t locations)
+{
+    char *text = alloc_format("%s and %s are left out, to stay within GitHub's limits; the JSON "
+                              "report has all",
+                              counted(results, "result", "results").text,
+                              counted(locations, "related location", "related locations").text);
+    json_object *invocation = json_append(json_put(run, "invocations", json_object_new_array()),
+                                          json_object_new_object());
+    json_put(invocation, "executionSuccessful", json_object_new_boolean(true));
+    json_object *list = json_put(invocation, "toolExecutionNotifications", json_object_new_array());
+    json_put(json_append(list, json_object_new_object()), "message", message_json(text));
+    free(text);
+}
+
+/* Where there are too many, errors have the first claim. */
+static void put_results(json_object *run, const struct map *results, const struct roots *roots)
+{
+    size_t errors = 0, locations_left_out = 0;
+    MAP_FOR_EACH (struct result, result, results)
+        errors += result->severity == SEVERITY_ERROR && errors < MOST_RESULTS;
+    size_t room[] = {[SEVERITY_ERROR] = errors, [SEVERITY_WARNING] = MOST_RESULTS - errors};
+    size_t kept = map_count(results) < MOST_RESULTS ? map_count(results) : MOST_RESULTS;
+    size_t most =
+        kept * MOST_RELATED > MOST_RELATED_IN_ALL ? MOST_RELATED_IN_ALL / kept : MOST_RELATED;
+    json_object *list = json_put(run, "results", json_object_new_array());
+    MAP_FOR_EACH (struct result, result, results) {
+        if (room[result->severity]) {
+            room[result->severity]--;
+            json_put(result->object, "occurrenceCount", json_count(result->count));
+            locations_left_out += put_related(result, roots, most);
+            json_append(list, json_object_get(result->object));
+        }
+        json_object_put(result->object);
+        ARRAY_FREE(&result->entries);
+    }
+    if (locations_left_out || kept < map_count(results))
+        put_notification(run, map_count(results) - kept, locations_left_out);
 }
 
 static json_object *tool_json(void)
@@ -201,10 +296,12 @@ static void write_sarif(struct report *report)
     json_object *run =
         json_append(json_put(log, "runs", json_object_new_array()), json_object_new_object());
     json_put(run, "tool", tool_json());
-    json_object *results = json_put(run, "results", json_object_new_array());
+    struct map results = {0};
     FOR_EACH (entry, &report->entries)
         if (!entry->suppression)
-            json_append(results, result_json(&roots, entry));
+            add_to_result(&results, &roots, entry);
+    put_results(run, &results, &roots);
+    map_clear(&results);
     json_write_indented(report->out, log, "");
     fputc('\n', report->out);
     free(roots.given);
