@@ -114,6 +114,13 @@ static inline bool finding_is_fault(const struct finding *finding)
     return finding->kind == FINDING_KERNEL_FAULT || finding->deed;
 }
 
+/* Whether any one of its launches may be innocent. */
+static inline bool finding_has_suspects(const struct finding *finding)
+{
+    return finding->launches.count > 1 && finding->kind != FINDING_NOT_TRACED &&
+           finding->kind != FINDING_STREAM_RACE;
+}
+
 #define FORMATS(index) __attribute__((format(printf, index, (index) + 1)))
 
 FORMATS(3) void finding_note(struct finding *finding, uint32_t stack, const char *format, ...);

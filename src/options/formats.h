@@ -4,6 +4,7 @@
 
 #define FORMAT_TABLE(X)                                                                            \
     X(TEXT, "text", ".txt")                                                                        \
+    X(HTML, "html", ".html")                                                                       \
     X(JSON, "json", ".json")                                                                       \
     X(EVENTS, "events", ".jsonl")                                                                  \
     X(JUNIT, "junit", ".xml")                                                                      \

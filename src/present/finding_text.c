@@ -65,7 +65,9 @@ static void add_source(struct text *out, const struct view *view, const struct f
     char *line = source_line(view, frame, frame->on_device ? binary : frame->module);
     if (line && *line) {
         text_add(out, FRAME_INDENT "    ");
+        paint(out, view, "1");
         text_add_printable(out, line);
+        paint(out, view, "0");
         text_add(out, "\n");
     }
     free(line);
@@ -132,9 +134,7 @@ static void add_suspect(struct text *out, const struct view *view, const struct 
 {
     const struct work_event *work = &suspect->work;
     const struct site *site = catalog_site(view->catalog, work->site);
-    bool uncertain = finding->launches.count > 1 && finding->kind != FINDING_NOT_TRACED &&
-                     finding->kind != FINDING_STREAM_RACE;
-    text_add(out, uncertain ? "  suspect: " : "  ");
+    text_add(out, finding_has_suspects(finding) ? "  suspect: " : "  ");
     if (site->flags & SITE_NODE_CALL)
         text_add(out, "graph node: ");
     else if (site->flags & SITE_CAPTURED)

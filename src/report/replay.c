@@ -25,6 +25,7 @@ static void free_process(struct process *process)
     ARRAY_FREE(&process->shown);
     ARRAY_FREE(&process->repeats);
     tables_free(&process->tables);
+    activity_free(&process->activity);
     diagnosis_free(&process->diagnosis);
 }
 
@@ -93,6 +94,8 @@ static void pass_to_format(struct report *report, struct process *process,
     if (event->type == EVENT_SHOWN)
         ARRAY_APPEND(&process->shown, *(const struct shown_event *)event);
     tables_feed(&process->tables, &process->view, &process->diagnosis, event);
+    if (report->writer->draws)
+        activity_feed(&process->activity, &process->diagnosis, event);
     if (report->writer->event && work_in(event))
         count_repeat(process, work_in(event));
     if (report->writer->event)
@@ -161,6 +164,10 @@ static void conclude(struct replay *replay, const struct trace_input *input, con
         diagnosis_finish(diagnosis);
     analyst_tell_new_findings(&replay->analyst);
 
+    if (replay->report->writer->draws)
+        activity_finish(&process->activity, diagnosis);
+    for (size_t i = 0; i < process->activity.scenes.count; i++)
+        process->replayed.items[i].scene = process->activity.scenes.items[i];
     FOR_EACH (shown, &process->shown)
         if (shown->finding < process->replayed.count)
             process->replayed.items[shown->finding].shown = *shown;

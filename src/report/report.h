@@ -3,6 +3,7 @@
 
 #include "present/log.h"
 #include "present/totals.h"
+#include "report/activity.h"
 #include "report/tables.h"
 #include "suppress/suppressions.h"
 
@@ -11,12 +12,14 @@
 struct replayed_finding {
     char *history; /* the events before it, for --last */
     struct shown_event shown;
+    struct scene scene; /* the activity owns it */
 };
 
 struct process {
     struct diagnosis diagnosis;
     struct view view;
     struct process_tables tables;
+    struct activity activity;                /* empty unless the format draws */
     ARRAY(struct replayed_finding) replayed; /* beside diagnosis.findings */
     ARRAY(struct shown_event) shown;
     ARRAY(uint64_t) repeats;               /* by stack, for the formats that show each event */
@@ -46,6 +49,7 @@ struct format_writer {
     void (*begin)(struct report *report);
     void (*event)(struct report *report, struct process *process, const struct event *event);
     void (*end)(struct report *report);
+    bool draws;
 };
 
 struct report {

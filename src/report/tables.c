@@ -73,12 +73,6 @@ void tables_free(struct process_tables *tables)
     map_clear(&tables->sites);
 }
 
-struct merged_row {
-    struct text title, shapes;
-    size_t shape_count;
-    struct site_row sum;
-};
-
 static void merge_shapes(struct merged_row *merged, const struct site *site,
                          const struct site_row *row)
 {
@@ -100,12 +94,14 @@ static void merge_row(struct map *rows, const struct view *view, const struct si
     const struct site *site = catalog_site(view->catalog, row->shapes[0].site);
     struct text title = {0};
     describe_site(&title, view, site);
+    size_t name_length = title.length;
     text_add(&title, " at ");
     describe_call_site(&title, view, site->stack,
                        catalog_kernel_of(view->catalog, &row->shapes[0]));
     struct merged_row *merged = map_insert(rows, title.bytes, title.length, sizeof *merged);
     text_free(&merged->title);
     merged->title = title;
+    merged->name_length = name_length;
     merged->sum.launches += row->launches;
     merged->sum.printf_bytes += row->printf_bytes;
     merged->sum.printf_shared |= row->printf_shared;
@@ -121,50 +117,60 @@ static int by_launches(const void *left, const void *right)
     return strcmp(a->title.bytes, b->title.bytes);
 }
 
-static void describe_row(struct text *out, const struct merged_row *row)
-{
-    struct text printed = {0};
-    if (row->sum.printf_unknown)
-        text_add(&printed, "unknown");
-    else if (row->sum.printf_bytes)
-        text_format(&printed, "%s%s", row->sum.printf_shared ? "<= " : "",
-                    grouped(row->sum.printf_bytes).text);
-    text_format(out, "  %10s  %12s  %s%s%s\n", grouped(row->sum.launches).text,
-                printed.length ? printed.bytes : "-", row->title.bytes, text_string(&row->shapes),
-                row->shape_count > SHAPES_KEPT ? " and other shapes" : "");
-    text_free(&printed);
-}
-
-static void describe_launches(struct text *out, const struct report *report)
+struct launch_table launch_table_of(const struct report *report)
 {
     struct map rows = {0};
     FOR_EACH (process, &report->processes)
         MAP_FOR_EACH (struct site_row, row, &(*process)->tables.sites)
             merge_row(&rows, &(*process)->view, row);
-    ARRAY(struct merged_row) sorted = {0};
-    MAP_FOR_EACH (struct merged_row, row, &rows)
-        ARRAY_APPEND(&sorted, *row);
-    map_clear(&rows);
-    if (!sorted.count) {
-        if (report->options->kernel || report->options->stream >= 0)
-            text_add(out, LOG_PREFIX "no launch passes the filters\n");
-        return;
+    struct launch_table table = {0};
+    MAP_FOR_EACH (struct merged_row, row, &rows) {
+        text_add(&row->shapes, row->shape_count > SHAPES_KEPT ? " and other shapes" : "");
+        ARRAY_APPEND(&table.rows, *row);
     }
-    qsort(sorted.items, sorted.count, sizeof sorted.items[0], by_launches);
+    map_clear(&rows);
+    if (table.rows.count)
+        qsort(table.rows.items, table.rows.count, sizeof table.rows.items[0], by_launches);
+    return table;
+}
 
-    size_t most = report->options->log == LOG_ALL ? SIZE_MAX : MOST_ROWS;
-    text_add(out, LOG_PREFIX "launches by kernel and call site\n"
-                             "    launches  printf bytes  kernel\n");
-    FOR_EACH (row, &sorted) {
-        if ((size_t)(row - sorted.items) < most)
-            describe_row(out, row);
+void launch_table_free(struct launch_table *table)
+{
+    FOR_EACH (row, &table->rows) {
         text_free(&row->title);
         text_free(&row->shapes);
     }
-    if (sorted.count > most)
+    ARRAY_FREE(&table->rows);
+}
+
+struct phrase printf_bytes_of(const struct merged_row *row)
+{
+    struct phrase bytes = {"-"};
+    if (row->sum.printf_unknown)
+        return (struct phrase){"unknown"};
+    if (row->sum.printf_bytes)
+        snprintf(bytes.text, sizeof bytes.text, "%s%.32s", row->sum.printf_shared ? "<= " : "",
+                 grouped(row->sum.printf_bytes).text);
+    return bytes;
+}
+
+static void describe_launches(struct text *out, const struct report *report)
+{
+    struct launch_table table = launch_table_of(report);
+    size_t most = report->options->log == LOG_ALL ? SIZE_MAX : MOST_ROWS;
+    if (table.rows.count)
+        text_add(out, LOG_PREFIX "launches by kernel and call site\n"
+                                 "    launches  printf bytes  kernel\n");
+    else if (report->options->kernel || report->options->stream >= 0)
+        text_add(out, LOG_PREFIX "no launch passes the filters\n");
+    FOR_EACH (row, &table.rows)
+        if ((size_t)(row - table.rows.items) < most)
+            text_format(out, "  %10s  %12s  %s%s\n", grouped(row->sum.launches).text,
+                        printf_bytes_of(row).text, row->title.bytes, text_string(&row->shapes));
+    if (table.rows.count > most)
         text_format(out, "  and %s more; --kernel picks some, and --log all shows all\n",
-                    grouped(sorted.count - most).text);
-    ARRAY_FREE(&sorted);
+                    grouped(table.rows.count - most).text);
+    launch_table_free(&table);
 }
 
 static void describe_syncs(struct text *out, const struct report *report)

@@ -1,4 +1,4 @@
-/* The tables of a text report: launches by kernel and call site, and the longest syncs. */
+/* The tables of a report: launches by kernel and call site, and the longest syncs. */
 #pragma once
 
 #include "present/describe.h"
@@ -23,6 +23,20 @@ struct process_tables {
     struct sync_event longest[SYNCS_KEPT];
 };
 
+/* One kernel and call site, over all processes. */
+struct merged_row {
+    struct text title; /* "fill at main (app.cu:31)" */
+    size_t name_length;
+    struct text shapes; /* each after a space */
+    size_t shape_count;
+    struct site_row sum;
+};
+
+/* The most launched come first. */
+struct launch_table {
+    ARRAY(struct merged_row) rows;
+};
+
 struct report;
 
 /* The diagnosis must have seen the event. */
@@ -30,5 +44,11 @@ void tables_feed(struct process_tables *tables, const struct view *view,
                  const struct diagnosis *diagnosis, const struct event *event);
 void tables_free(struct process_tables *tables);
 
-/* Both tables, over all processes. */
+struct launch_table launch_table_of(const struct report *report);
+void launch_table_free(struct launch_table *table);
+
+/* "2,560", "<= 2,560", "unknown" or "-" */
+struct phrase printf_bytes_of(const struct merged_row *row);
+
+/* Both tables as text, over all processes. */
 void tables_describe(struct text *out, const struct report *report);

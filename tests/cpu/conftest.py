@@ -1,5 +1,6 @@
 """These tests drive the real tracer and command, with tests/standin in the place of CUDA."""
 
+import re
 import subprocess
 
 import pytest
@@ -60,3 +61,12 @@ def build_host(product, standin, sanitized):
         return output
 
     return build
+
+
+@pytest.fixture
+def build_with_ranges(product, build_host):
+    cache = (product.build / "CMakeCache.txt").read_text()
+    headers = re.search(r"NVTX_INCLUDE:PATH=(.*)", cache)[1]
+    return lambda source, name="host.c", *flags: build_host(
+        "#include <nvtx3/nvToolsExt.h>\n" + source, name, f"-I{headers}", *flags
+    )

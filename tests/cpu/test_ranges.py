@@ -1,21 +1,9 @@
 """Which step: NVTX ranges, and how often a line had launched."""
 
 import json
-import re
 import sys
 
 import pytest
-
-HEADER = "#include <nvtx3/nvToolsExt.h>\n"
-
-
-@pytest.fixture
-def build(product, build_host):
-    cache = (product.build / "CMakeCache.txt").read_text()
-    headers = re.search(r"NVTX_INCLUDE:PATH=(.*)", cache)[1]
-    return lambda source, name="host.c", *flags: build_host(
-        HEADER + source, name, f"-I{headers}", *flags
-    )
 
 
 def ranges_of(traced):
@@ -35,8 +23,8 @@ STEPS = """int main(int count, char **words) {
 }"""
 
 
-def test_every_output_has_the_step(product, build):
-    traced = product.traced(build(STEPS), 30, 17, log="all")
+def test_every_output_has_the_step(product, build_with_ranges):
+    traced = product.traced(build_with_ranges(STEPS), 30, 17, log="all")
     (launch,) = traced.finding["launches"]
     assert (launch["ranges"], launch["repeat"]) == (["epoch", "step 17"], 18)
     assert "    in epoch > step 17; the 18th launch from here\n" in traced.stderr
@@ -49,21 +37,23 @@ def test_every_output_has_the_step(product, build):
     ]
 
 
-def test_a_million_ranges_take_bounded_memory_and_the_last_is_known(product, build, unsanitized):
-    host = build(STEPS)
+def test_a_million_ranges_take_bounded_memory_and_the_last_is_known(
+    product, build_with_ranges, unsanitized
+):
+    host = build_with_ranges(STEPS)
     few, many = (product.traced(host, n, n - 1, trace_limit="1M") for n in (100_000, 1_000_000))
     (launch,) = many.finding["launches"]
     assert (launch["ranges"], launch["repeat"]) == (["epoch", "step 999999"], 1_000_000)
     assert int(many.stdout) - int(few.stdout) < 4096
 
 
-def test_ranges_are_no_part_of_a_finding_s_identity(product, build):
-    traced = product.traced(build(STEPS.replace("1, 1, 0", "1, 2048, 0")), 100, -1)
+def test_ranges_are_no_part_of_a_finding_s_identity(product, build_with_ranges):
+    traced = product.traced(build_with_ranges(STEPS.replace("1, 1, 0", "1, 2048, 0")), 100, -1)
     assert (traced.finding["count"], traced.finding["launches"][0]["ranges"][1]) == (100, "step 0")
 
 
-def test_threads_domains_and_every_kind_of_name(product, build):
-    host = build(
+def test_threads_domains_and_every_kind_of_name(product, build_with_ranges):
+    host = build_with_ranges(
         r"""#define NAMED(kind, ...) &(nvtxEventAttributes_t){NVTX_VERSION, NVTX_EVENT_ATTRIB_STRUCT_SIZE, \
             .messageType = NVTX_MESSAGE_TYPE_##kind, .message = {__VA_ARGS__}}
         static void *work(void *name) {
@@ -108,9 +98,9 @@ int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get) {
 
 
 @pytest.mark.parametrize("set_by", ["the user", "the program"])
-def test_another_tool_keeps_working(product, build, set_by):
-    tool = build(TOOL, "tool.c", "-shared", "-fPIC")
-    host = build(
+def test_another_tool_keeps_working(product, build_with_ranges, set_by):
+    tool = build_with_ranges(TOOL, "tool.c", "-shared", "-fPIC")
+    host = build_with_ranges(
         """int main(int count, char **words) {
             if (count > 1) setenv("NVTX_INJECTION64_PATH", words[1], 1);
             nvtxRangePushA("outer"); printf("%d\\n", nvtxRangePushA("inner")); nvtxMarkA("here");
@@ -124,22 +114,22 @@ def test_another_tool_keeps_working(product, build, set_by):
     assert ranges_of(traced) == [["outer"]]
 
 
-def test_with_nvtx_off_a_tool_inside_the_program_gets_its_calls(product, build):
+def test_with_nvtx_off_a_tool_inside_the_program_gets_its_calls(product, build_with_ranges):
     main = """int main(void) {
         InitializeInjectionNvtx2_fnptr = own_tool; nvtxRangePushA("step"); launch("a", 1, 1, 0);
     }"""
-    host = build(TOOL.replace("InitializeInjectionNvtx2", "own_tool") + main)
+    host = build_with_ranges(TOOL.replace("InitializeInjectionNvtx2", "own_tool") + main)
     assert product.traced(host, nvtx="off").stdout == "tool step\n"
     assert product.gated("--nvtx", "off", "--", host).stdout == "tool step\n"
 
 
-def test_a_child_without_the_preload_may_use_nvtx(product, build):
-    gated = product.gated("--", "env", "-u", "LD_PRELOAD", build(STEPS), 3, -1)
+def test_a_child_without_the_preload_may_use_nvtx(product, build_with_ranges):
+    gated = product.gated("--", "env", "-u", "LD_PRELOAD", build_with_ranges(STEPS), 3, -1)
     assert (gated.status, gated.process["launches"]) == (0, 3), gated.stderr
 
 
 @pytest.mark.parametrize("tool", ["", "core", "both"])
-def test_a_range_that_is_closed_with_a_payload_as_nccl_does(product, build, tool):
+def test_a_range_that_is_closed_with_a_payload_as_nccl_does(product, build_with_ranges, tool):
     payload = "#include <nvtx3/nvToolsExtPayload.h>\n"
     extension = """static int pop(void) { return puts("popped"); }
         int InitializeInjectionNvtxExtension(nvtxExtModuleInfo_t *offer) {
@@ -147,8 +137,12 @@ def test_a_range_that_is_closed_with_a_payload_as_nccl_does(product, build, tool
             return 1;
         }"""
     source = payload + TOOL + extension * (tool == "both")
-    env = {"NVTX_INJECTION64_PATH": build(source, "tool.c", "-shared", "-fPIC")} if tool else {}
-    host = build(
+    env = (
+        {"NVTX_INJECTION64_PATH": build_with_ranges(source, "tool.c", "-shared", "-fPIC")}
+        if tool
+        else {}
+    )
+    host = build_with_ranges(
         payload
         + """int main(void) {
             nvtxDomainHandle_t library = nvtxDomainCreateA("library");
@@ -164,13 +158,17 @@ def test_a_range_that_is_closed_with_a_payload_as_nccl_does(product, build, tool
     assert (ranges_of(traced), traced.stdout) == ([["step"]], product.native(host, env=env).stdout)
 
 
-def test_a_push_returns_what_it_does_untraced(product, build):
-    host = build('int main(void) { printf("%d %d", nvtxRangePushA("a"), nvtxRangePop()); }')
+def test_a_push_returns_what_it_does_untraced(product, build_with_ranges):
+    host = build_with_ranges(
+        'int main(void) { printf("%d %d", nvtxRangePushA("a"), nvtxRangePop()); }'
+    )
     assert product.traced(host).stdout == product.native(host).stdout
 
 
-def test_autograd_s_thread_has_the_ranges_of_the_thread_that_waits(product, build, unsanitized):
-    engine = build(
+def test_autograd_s_thread_has_the_ranges_of_the_thread_that_waits(
+    product, build_with_ranges, unsanitized
+):
+    engine = build_with_ranges(
         """static void *work(void *unused) {
             pthread_setname_np(pthread_self(), "pt_autograd_0");
             nvtxRangePushA("node"); launch("gradient", 1, 1, 0); return NULL;
