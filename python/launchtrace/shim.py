@@ -1,54 +1,112 @@
 """libtrace.so, in this process."""
 
+from __future__ import annotations
+
 import ctypes
-import os
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
 
-from launchtrace import library_path
+from launchtrace.paths import library_path
 
-INJECTION = "CUDA_INJECTION64_PATH"
-TRACER = "/liblaunchtrace.so"
+process = ctypes.CDLL(None)
 
 
-class Shim:
-    """Loading it names the tracer to the driver, so it must come before CUDA starts."""
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    severity: Literal["error", "warning"]
+    message: str
+    label: str | None = None
+    file: str | None = None
+    """With `line`, the innermost frame of your own. None if there are several suspects."""
+    line: int | None = None
+    count: int = 1
+    is_fault: bool = False
+    """CUDA cannot be used again in this process."""
+    text: str = field(default="", repr=False)
+    """All of it, as the log has it."""
 
-    def __init__(self) -> None:
-        self._process = ctypes.CDLL(None)
-        self.was_preloaded = hasattr(self._process, "launchtrace_label_v1")
-        if not self.was_preloaded:
-            ctypes.CDLL(str(library_path()), mode=ctypes.RTLD_GLOBAL)
-        self._process.launchtrace_findings_v1.restype = ctypes.c_long
-        self._process.launchtrace_describe_v1.restype = ctypes.c_void_p
+    def __str__(self) -> str:
+        return self.text
 
-    def label(self, text: str | None) -> None:
-        encoded = None if text is None else text.encode(errors="backslashreplace")
-        self._process.launchtrace_label_v1(encoded)
 
-    def wait(self) -> None:
-        self._process.launchtrace_wait_v1()
+@dataclass(frozen=True)
+class Record:
+    finding: Finding
+    is_suppressed: bool = False
+    was_logged: bool = True  # the log has one mistake once, under its first label
 
-    def finding_count(self) -> int:
-        return int(self._process.launchtrace_findings_v1())
 
-    def describe_findings(self, first: int) -> str:
-        address = self._process.launchtrace_describe_v1(ctypes.c_long(first))
-        if not address:
-            return "launchtrace: error[not-traced]: the tracer gave up, and its log says why\n"
-        text = ctypes.string_at(address).decode(errors="replace")
-        self._process.free(ctypes.c_void_p(address))
-        return text
+REASON = "the tracer gave up, and its log says why"
+GAVE_UP = Finding("not-traced", "error", REASON, text=f"launchtrace: error[not-traced]: {REASON}\n")
 
-    def injected_tool(self) -> str:
-        """The library sets the variable behind os.environ's back."""
-        self._process.getenv.restype = ctypes.c_char_p
-        return os.fsdecode(self._process.getenv(INJECTION.encode()) or b"")
 
-    def cuda_started_untraced(self) -> bool:
-        """Meant for straight after loading. It does not start CUDA."""
-        if self.was_preloaded:
-            return False
-        try:
-            driver = ctypes.CDLL("libcuda.so.1", mode=os.RTLD_NOLOAD)
-        except OSError:
-            return False
-        return bool(driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == 0)
+def is_loaded() -> bool:
+    return hasattr(process, "launchtrace_label_v1")
+
+
+def has_records() -> bool:
+    """The first release, which may be the one that is preloaded, has none."""
+    return hasattr(process, "launchtrace_finding_v1")
+
+
+def load() -> None:
+    """This names the tracer to the driver, so it must come before CUDA starts."""
+    ctypes.CDLL(str(library_path()), mode=ctypes.RTLD_GLOBAL)
+
+
+def label(text: str | None) -> None:
+    process.launchtrace_label_v1(None if text is None else text.encode(errors="backslashreplace"))
+
+
+def wait() -> None:
+    process.launchtrace_wait_v1()
+
+
+def failing_count() -> int:
+    process.launchtrace_findings_v1.restype = ctypes.c_long
+    return int(process.launchtrace_findings_v1())
+
+
+def ask_for_text(function: str, number: int) -> str | None:
+    getattr(process, function).restype = ctypes.c_void_p
+    address = getattr(process, function)(ctypes.c_long(number))
+    if not address:
+        return None
+    text = ctypes.string_at(address).decode(errors="replace")
+    process.free(ctypes.c_void_p(address))
+    return text
+
+
+def describe_failing(first: int) -> str:
+    return ask_for_text("launchtrace_describe_v1", first) or GAVE_UP.text
+
+
+def parse_record(record: str) -> Record:
+    head, _, text = record.partition("\n\n")
+    fields = dict(line.split("=", 1) for line in head.split("\n"))
+    finding = Finding(
+        kind=fields["kind"],
+        severity="error" if fields["severity"] == "error" else "warning",
+        message=fields["message"],
+        label=fields["label"] or None,
+        file=fields["file"] or None,
+        line=int(fields["line"]) or None,
+        count=int(fields["count"]),
+        is_fault=fields["fault"] == "1",
+        text=text,
+    )
+    return Record(finding, fields["suppressed"] == "1", fields["logged"] == "1")
+
+
+def records() -> Iterator[Record]:
+    failing = failing_count()
+    for index in itertools.count():
+        if text := ask_for_text("launchtrace_finding_v1", index):
+            yield parse_record(text)
+            continue
+        if failing and not index:
+            yield Record(GAVE_UP)
+        return

@@ -215,3 +215,11 @@ char *launchtrace_describe_v1(long first)
 {
     return tracer ? tracer->describe_findings(first) : NULL;
 }
+
+/* For the Python package: lines of NAME=VALUE, an empty line, then the finding's text. It is null
+ * past the last finding, and the caller frees it. */
+EXPORTED char *launchtrace_finding_v1(long index);
+char *launchtrace_finding_v1(long index)
+{
+    return tracer ? tracer->finding_record(index) : NULL;
+}

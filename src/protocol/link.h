@@ -45,6 +45,9 @@ struct gate_packet {
 /* In an answer: the name of the test that the process is part of. */
 #define TEST_VARIABLE "_LAUNCHTRACE_TEST"
 
+/* Set in a notebook: a log-file whose text is shown under the running cell. */
+#define CELL_LOG_VARIABLE "_LAUNCHTRACE_CELL_LOG"
+
 /* The first three messages also go as a signal, which needs no descriptor. Any other process
  * ignores SIGURG. */
 enum {
@@ -79,6 +82,7 @@ struct tracer_hooks {
     long (*count_findings)(void);
     void (*wait)(void);
     char *(*describe_findings)(long first);
+    char *(*finding_record)(long index);
     /* What the program is to call for a function of this copy of CUPTI, or null for that very one.
      * A program that is linked to the copy makes its other calls there, unseen. */
     void *(*cupti_function)(const char *library, const char *name, bool is_linked);

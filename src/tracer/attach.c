@@ -253,10 +253,10 @@ static void in_forked_child(void)
 __attribute__((constructor)) static void link_with_preload(void)
 {
     static const struct tracer_hooks HOOKS = {
-        exit_is_near,          finish,         public_set_label,
-        public_count_findings, public_wait,    public_describe_findings,
-        cupti_function,        exit_is_abrupt, guard_before_fork,
-        guard_after_fork,      crash_examine};
+        exit_is_near,          finish,           public_set_label,
+        public_count_findings, public_wait,      public_describe_findings,
+        public_finding_record, cupti_function,   exit_is_abrupt,
+        guard_before_fork,     guard_after_fork, crash_examine};
     static const struct guard_hooks GUARD = {live_give_up, after_job, in_forked_child};
     guard_install(&GUARD);
     preload_link *link = (preload_link *)dlsym(RTLD_DEFAULT, PRELOAD_LINK_SYMBOL);

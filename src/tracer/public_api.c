@@ -76,6 +76,20 @@ char *public_describe_findings(long first)
     return query.text;
 }
 
+static void answer_with_record(void *argument)
+{
+    struct query *query = argument;
+    query->text = live_record((size_t)query->first);
+}
+
+char *public_finding_record(long index)
+{
+    struct query query = {.first = index};
+    if (!tracer_gave_up)
+        guarded(answer_with_record, &query);
+    return query.text;
+}
+
 static void wait_job(void *unused)
 {
     (void)unused;

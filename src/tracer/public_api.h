@@ -5,6 +5,7 @@
 void public_set_label(const char *label);
 long public_count_findings(void);
 char *public_describe_findings(long first);
+char *public_finding_record(long index);
 void public_wait(void);
 
 /* Takes over the label that was set before the tracer was loaded. It may be null. */

@@ -54,12 +54,12 @@ static int open_log_file(void)
                 0600);
 }
 
-bool log_output_open(struct text *problems)
+bool log_output_open(const char *pattern, struct text *problems)
 {
-    if (!tracer_options.log_file)
+    if (!pattern)
         return true;
     struct text expanded = {0};
-    expand_file_pattern(&expanded, tracer_options.log_file);
+    expand_file_pattern(&expanded, pattern);
     output.path = absolute_path(text_string(&expanded));
     text_free(&expanded);
     int file = open_log_file();

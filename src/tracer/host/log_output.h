@@ -9,8 +9,8 @@
 /* Call it first of all, where descriptor 2 is not the program's stderr. */
 void log_output_avoid_stderr(void);
 
-/* Follows the log-file option. Returns whether the log goes to stderr. */
-bool log_output_open(struct text *problems);
+/* The pattern is a log-file, or null for stderr. Returns whether the log goes to stderr. */
+bool log_output_open(const char *pattern, struct text *problems);
 void log_output_forget(void);
 
 /* The analyst calls these. Routine text is dropped while much is waiting. */

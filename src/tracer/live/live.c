@@ -134,7 +134,10 @@ static void open_log(void) NEEDS(lock)
 {
     struct text problems = {0};
     live.is_open = true;
-    live.goes_to_stderr = log_output_open(&problems);
+    /* A gate in a notebook's cell shows the findings itself. */
+    const char *cell_log = gate_exists() ? NULL : getenv(CELL_LOG_VARIABLE);
+    live.goes_to_stderr =
+        log_output_open(tracer_options.log_file ? tracer_options.log_file : cell_log, &problems);
     live.symbols.library_paths = tracer_options.library_path;
     live.view = (struct view){&live.diagnosis.catalog, &live.symbols, &tracer_options,
                               live.goes_to_stderr && wants_colour(STDERR_FILENO)};
@@ -296,6 +299,45 @@ char *live_describe(long first)
             finding_details(&text, &plain, finding);
         }
     }
+    lock_release(&lock);
+    return text.bytes;
+}
+
+static void add_field(struct text *out, const char *name, const char *value)
+{
+    text_format(out, "%s=", name);
+    text_add_printable(out, value);
+    text_add(out, "\n");
+}
+
+static void add_record(struct text *out, size_t index) NEEDS(lock)
+{
+    const struct finding *finding = live.diagnosis.findings.items[index];
+    const struct shown_finding *shown = &live.shown.items[index];
+    struct view plain = live.view;
+    plain.colour = false;
+    struct frames frames = frames_of_finding(&plain, finding);
+    struct frame place = innermost_own_frame(&frames);
+    bool has_place = place.own && !finding_has_suspects(finding);
+    add_field(out, "kind", KINDS[finding->kind].name);
+    add_field(out, "severity", severity_name(finding->severity));
+    add_field(out, "message", finding->message);
+    add_field(out, "label", catalog_string(plain.catalog, finding->label));
+    add_field(out, "file", has_place ? place.file : "");
+    text_format(out, "line=%u\ncount=%llu\nfault=%d\nsuppressed=%d\nlogged=%d\n\n",
+                has_place ? place.line : 0, (unsigned long long)finding->count,
+                finding_is_fault(finding), shown->suppressed, shown->first_label == index);
+    ARRAY_FREE(&frames.list);
+    finding_headline(out, &plain, finding);
+    finding_details(out, &plain, finding);
+}
+
+char *live_record(size_t index)
+{
+    struct text text = {0};
+    lock_take(&lock);
+    if (index < live.shown.count)
+        add_record(&text, index);
     lock_release(&lock);
     return text.bytes;
 }

@@ -1,6 +1,8 @@
 /* The analyst inside the traced process, and what it prints. */
 #pragma once
 
+#include <stddef.h>
+
 /* After each job: catches the analyst up, if this thread's events call for it. */
 void live_serve_thread(void);
 
@@ -14,5 +16,8 @@ void live_give_up(const char *reason);
  * the text, which is null if there are none from `first` on. */
 long live_count(void);
 char *live_describe(long first);
+
+/* Of any finding, suppressed or not, as launchtrace_finding_v1 returns it. */
+char *live_record(size_t index);
 
 void live_forget(void);
