@@ -4,10 +4,18 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 struct stack_extent {
     uintptr_t bottom, top;
 };
+
+/* glibc has gettid only since 2.30. */
+static inline pid_t own_thread_id(void)
+{
+    return (pid_t)syscall(SYS_gettid);
+}
 
 /* Zero if it is unknown, or the thread is running on another stack, such as a coroutine's. */
 struct stack_extent own_stack(void);

@@ -3,14 +3,21 @@
 
 #include <dlfcn.h>
 
+/* Every glibc has its first version. Asking for one that is missing would call malloc, and a
+ * program's own malloc may call dlsym. */
+#ifdef __aarch64__
+#define FIRST_VERSION "GLIBC_2.17"
+#else
+#define FIRST_VERSION "GLIBC_2.2.5"
+#endif
+
 typedef void *look_up(void *handle, const char *name);
 
 static look_up *next_dlsym(void)
 {
     static look_up *_Atomic next;
     if (!next) {
-        look_up *in_libc = (look_up *)dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
-        in_libc = in_libc ? in_libc : (look_up *)dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+        look_up *in_libc = (look_up *)dlvsym(RTLD_NEXT, "dlsym", FIRST_VERSION);
         next = (look_up *)in_libc(RTLD_NEXT, "dlsym");
     }
     return next;

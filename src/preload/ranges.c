@@ -12,6 +12,12 @@ enum {
     NAMES_A_BUCKET = 4
 };
 
+/* Before glibc 2.34 these are in libpthread, and a program that lacks it must not be given it:
+ * dlsym would then call calloc. The ranges of such a program's ended threads are not reused. */
+#pragma weak pthread_once
+#pragma weak pthread_key_create
+#pragma weak pthread_setspecific
+
 #define CHANGING ((const void *)UINTPTR_MAX)
 
 /* Nothing here takes a lock, so a fork or a signal cannot leave one held. */
@@ -114,7 +120,8 @@ static struct thread_ranges *take_ranges(void)
         while (!atomic_compare_exchange_weak(&newest, &ranges->older, ranges))
             continue;
     }
-    pthread_once(&once, make_exit_key);
+    if (pthread_once)
+        pthread_once(&once, make_exit_key);
     if (has_exit_key)
         pthread_setspecific(exit_key, ranges);
     errno = program_errno;

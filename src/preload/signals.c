@@ -1,10 +1,10 @@
 /* Lets the tracer see a SIGSEGV before the program's own action is taken. The kernel has this
  * file's handler, and the program is always told of its own. */
+#include "base/threads.h"
 #include "preload/preload.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
@@ -28,16 +28,16 @@ static bool passes_through(int number)
 {
     if (!next_sigaction)
         signals_start();
-    return number != SIGSEGV || !watched_process || changing_thread == gettid();
+    return number != SIGSEGV || !watched_process || changing_thread == own_thread_id();
 }
 
 static void begin_change(sigset_t *mask)
 {
     sigset_t all;
     sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, mask);
+    sigprocmask(SIG_SETMASK, &all, mask);
     while (watched_process == getpid() &&
-           !atomic_compare_exchange_strong(&changing_thread, &(pid_t){0}, gettid()))
+           !atomic_compare_exchange_strong(&changing_thread, &(pid_t){0}, own_thread_id()))
         sched_yield();
 }
 
@@ -65,8 +65,8 @@ static void end_change(const sigset_t *mask)
         action.sa_sigaction = on_segfault;
         next_sigaction(SIGSEGV, &action, NULL);
     }
-    atomic_compare_exchange_strong(&changing_thread, &(pid_t){gettid()}, 0);
-    pthread_sigmask(SIG_SETMASK, mask, NULL);
+    atomic_compare_exchange_strong(&changing_thread, &(pid_t){own_thread_id()}, 0);
+    sigprocmask(SIG_SETMASK, mask, NULL);
     errno = program_errno;
 }
 
@@ -75,7 +75,7 @@ static void take_default_action(siginfo_t *signal)
 {
     next_sigaction(SIGSEGV, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     if (signal->si_code <= 0 || signal->si_code == SI_KERNEL)
-        syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), SIGSEGV, signal);
+        syscall(SYS_rt_tgsigqueueinfo, getpid(), own_thread_id(), SIGSEGV, signal);
 }
 
 static void on_segfault(int number, siginfo_t *signal, void *registers)

@@ -10,6 +10,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* The kernel that runs a package may be newer than the headers that it was built with. */
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
 static int reopen(const struct trace_writer *writer, int *file)
 {
     *file = open(writer->path, O_RDWR | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK);
@@ -148,11 +153,9 @@ int trace_writer_take(struct trace_writer *writer, struct chunk *chunk, uint32_t
 
 void chunk_prefault(const struct chunk *chunk)
 {
-#ifdef MADV_POPULATE_WRITE
     size_t lead = into_page(chunk->offset);
     if (chunk->header)
         madvise((char *)chunk->header - lead, lead + chunk->size, MADV_POPULATE_WRITE);
-#endif
 }
 
 void trace_writer_give_back(struct trace_writer *writer, struct chunk *chunk)

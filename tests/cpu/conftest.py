@@ -41,7 +41,7 @@ def build_host(product, standin, sanitized):
         path = product.scratch / name
         path.parent.mkdir(parents=True, exist_ok=True)
         headers = ["dlfcn", "errno", "fcntl", "pthread", "signal", "spawn", "stdio", "stdlib"]
-        headers += ["string", "unistd", "sys/resource", "sys/wait", "standin"]
+        headers += ["string", "unistd", "sys/resource", "sys/syscall", "sys/wait", "standin"]
         prelude = path.with_name("prelude.h")
         includes = "".join(f"#include <{header}.h>\n" for header in headers)
         prelude.write_text(f'extern "C" {{\n{includes}}}' if path.suffix == ".cpp" else includes)

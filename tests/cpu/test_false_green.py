@@ -102,7 +102,7 @@ def test_callbacks_that_stop(product, build_host, ending):
     """The handle's own function is found past libtrace.so."""
     host = build_host(f"""int main(void) {{
         launch("a", 1, 1, 0); synchronise();
-        void *(*look_up)(void *, const char *) = dlvsym(dlopen("libc.so.6", RTLD_NOW), "dlsym", "GLIBC_2.34");
+        void *(*look_up)(void *, const char *) = dlsym(dlopen("libdl.so.2", RTLD_NOW), "dlsym");
         ((int (*)(void))look_up(dlopen("libcupti.so.13", RTLD_NOW), "cuptiFinalize"))();
         launch("b", 1, 2048, 0); {ending} }}""")
     gated = product.gated(host)

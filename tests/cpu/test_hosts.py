@@ -23,7 +23,7 @@ HOSTS = {
     "signal handlers": (
         20000,
         """static volatile sig_atomic_t elsewhere; static pid_t self;
-        static void on(int number) { elsewhere |= gettid() != self; }
+        static void on(int number) { elsewhere |= syscall(SYS_gettid) != self; }
         static struct sigaction before[NSIG];
         static int untouched(void) {
             int same = 1;

@@ -209,7 +209,7 @@ def test_the_file_grows_only_inside_the_program_s_calls(product, build_host):
         static _Atomic int by_others;
         int open(const char *path, int flags, ...) {
             va_list rest; va_start(rest, flags);
-            by_others += gettid() != getpid() && strstr(path, ".ltrace");
+            by_others += syscall(SYS_gettid) != getpid() && strstr(path, ".ltrace");
             return syscall(SYS_openat, AT_FDCWD, path, flags, va_arg(rest, int));
         }
         int main(void) {

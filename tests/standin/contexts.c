@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -55,7 +56,7 @@ int standin_notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, CUpti_ApiCa
     __typeof__(*standin_hook) *hook = standin_hook;
     bool is_launch =
         domain == CUPTI_CB_DOMAIN_DRIVER_API && id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel;
-    seed = seed ? seed : (unsigned)gettid();
+    seed = seed ? seed : (unsigned)syscall(SYS_gettid);
     if (has_jitter && site == CUPTI_API_EXIT && rand_r(&seed) % 8 == 0)
         usleep((unsigned)rand_r(&seed) % LONGEST_JITTER_US);
     if (is_launch && site == CUPTI_API_EXIT && standin_has("slow-return") &&

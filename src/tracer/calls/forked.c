@@ -1,5 +1,6 @@
 #include "tracer/calls/forked.h"
 
+#include "base/threads.h"
 #include "trace/errors.h"
 #include "tracer/guard/locks.h"
 #include "tracer/journal/definitions.h"
@@ -32,7 +33,8 @@ void fork_observe_call(const struct traced_api *api, bool has_returned, int erro
         record_process(0);
     struct forked_use_event event = {EVENT_HEAD(EVENT_FORKED_USE, forked_use_event), error,
                                      .parent_pid = initialising_process};
-    event.origin = (struct origin){journal_time(), (uint32_t)gettid(), stack_record(&stack, NULL)};
+    event.origin =
+        (struct origin){journal_time(), (uint32_t)own_thread_id(), stack_record(&stack, NULL)};
     event.parent_stack = stack_record(&initialisation, NULL);
     record_failure(&event.head, (struct cause){0}, NULL);
     lock_release(&setup_lock);

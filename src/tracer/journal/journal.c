@@ -6,8 +6,10 @@
 #include "tracer/journal/lanes.h"
 #include "tracer/journal/trace_file.h"
 
-#include <semaphore.h>
+#include <linux/futex.h>
 #include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum {
     BATCHES_BEFORE_HELPING = 8,
@@ -22,8 +24,7 @@ static struct journal {
     _Atomic enum log_interest log_interest;
     _Atomic uint64_t restated_at; /* in filled bytes; the largest number meanwhile */
     _Atomic unsigned batches;
-    _Atomic bool is_woken;
-    sem_t wake;
+    _Atomic uint32_t is_woken; /* a futex: glibc has sem_clockwait only since 2.30 */
 } journal;
 
 static _Thread_local enum urgency own_urgency;
@@ -32,7 +33,6 @@ static _Thread_local bool own_lane_wants_spare;
 void journal_start(const char *host)
 {
     journal.start = clock_now(CLOCK_MONOTONIC);
-    sem_init(&journal.wake, 0, 0);
     lanes_start();
     trace_file_open(host);
 }
@@ -77,7 +77,7 @@ enum urgency journal_take_urgency(void)
 static void wake_tracer_thread(void)
 {
     if (!atomic_exchange(&journal.is_woken, true))
-        sem_post(&journal.wake);
+        syscall(SYS_futex, &journal.is_woken, FUTEX_WAKE_PRIVATE, 1);
 }
 
 void journal_expect_wait(void)
@@ -161,8 +161,9 @@ void journal_drain(void (*consume)(const struct event *event))
 void journal_wait(uint64_t until)
 {
     uint64_t end = journal.start + until;
-    sem_clockwait(&journal.wake, CLOCK_MONOTONIC,
-                  &(struct timespec){(time_t)(end / 1000000000), (long)(end % 1000000000)});
+    struct timespec deadline = {(time_t)(end / 1000000000), (long)(end % 1000000000)};
+    syscall(SYS_futex, &journal.is_woken, FUTEX_WAIT_BITSET_PRIVATE, false, &deadline, NULL,
+            FUTEX_BITSET_MATCH_ANY);
     journal.is_woken = false;
 }
 

@@ -1,6 +1,7 @@
 #include "tracer/model/threads.h"
 
 #include "base/clock.h"
+#include "base/threads.h"
 #include "tracer/guard/guard.h"
 #include "tracer/journal/journal.h"
 
@@ -60,7 +61,7 @@ struct thread *thread_self(void)
 {
     if (self)
         return self;
-    uint32_t id = (uint32_t)gettid();
+    uint32_t id = (uint32_t)own_thread_id();
     lock_take(&lock);
     self = MAP_INSERT(&threads, id, struct thread);
     self->id = id;

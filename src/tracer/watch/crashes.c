@@ -2,6 +2,7 @@
  * tracer's thread does the rest while it waits. */
 #include "tracer/watch/crashes.h"
 
+#include "base/threads.h"
 #include "tracer/guard/guard.h"
 #include "tracer/journal/journal.h"
 #include "tracer/model/memory.h"
@@ -57,7 +58,7 @@ static void note_access(uint64_t address, const struct allocation *memory, ucont
 {
     crash.event = (struct host_access_event){
         EVENT_HEAD(EVENT_HOST_ACCESS, host_access_event), kind_of_access(registers),
-        (struct origin){journal_time(), (uint32_t)gettid()},
+        (struct origin){journal_time(), (uint32_t)own_thread_id()},
         (struct pointer_facts){address, memory->base, memory->size, memory->kind, memory->device,
                                memory->allocated_stack}};
     /* A signal's frame ends before the C library's struct does. */
@@ -81,7 +82,7 @@ void crash_examine(const siginfo_t *signal, void *registers, bool is_fatal)
     static _Atomic pid_t last_handled; /* the thread, if the latest signal was for device memory */
     struct allocation memory;
     /* A crash handler of the program's often ends by raising the signal again. */
-    bool is_raised_again = atomic_exchange(&last_handled, 0) == gettid() && is_fatal &&
+    bool is_raised_again = atomic_exchange(&last_handled, 0) == own_thread_id() && is_fatal &&
                            signal->si_code == SI_TKILL && signal->si_pid == getpid();
     bool is_access = (signal->si_code == SEGV_ACCERR || signal->si_code == SEGV_MAPERR) &&
                      watcher_is_running() &&
@@ -95,6 +96,6 @@ void crash_examine(const siginfo_t *signal, void *registers, bool is_fatal)
     crash.event.is_fatal |= is_fatal;
     if (is_news && !watcher_do(record_crash, NULL))
         return;
-    last_handled = is_news && !is_fatal ? gettid() : 0;
+    last_handled = is_news && !is_fatal ? own_thread_id() : 0;
     crash.is_in_use = false;
 }
