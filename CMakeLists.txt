@@ -24,7 +24,7 @@ target_include_directories(settings INTERFACE src)
 target_compile_definitions(settings INTERFACE _GNU_SOURCE LAUNCHTRACE_VERSION="${PROJECT_VERSION}")
 target_compile_options(settings INTERFACE
   -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
-  -Wno-missing-field-initializers -ffunction-sections -fdata-sections
+  -Wno-missing-field-initializers -fsigned-char -ffunction-sections -fdata-sections
   $<$<BOOL:${LAUNCHTRACE_WERROR}>:-Werror>)
 target_link_options(settings INTERFACE -Wl,--as-needed -Wl,--gc-sections -Wl,--build-id)
 

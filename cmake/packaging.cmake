@@ -10,6 +10,7 @@ write_basic_package_version_file(launchtraceConfigVersion.cmake
   COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 
 install(TARGETS launchtrace DESTINATION bin)
+set_target_properties(preload PROPERTIES INSTALL_RPATH "")
 install(TARGETS preload tracer DESTINATION ${LIBRARY_FOLDER})
 install(FILES include/launchtrace.h DESTINATION include)
 install(FILES cmake/launchtraceConfig.cmake ${PROJECT_BINARY_DIR}/launchtraceConfigVersion.cmake
@@ -19,6 +20,7 @@ install(FILES README.md LICENSE NOTICES.md DESTINATION share/doc/launchtrace)
 install(DIRECTORY docs DESTINATION share/doc/launchtrace)
 
 configure_file(cmake/bundle.cmake.in bundle.cmake @ONLY)
+configure_file(cmake/licences.cmake.in licences.cmake @ONLY)
 if(SKBUILD)
   install(SCRIPT ${PROJECT_BINARY_DIR}/bundle.cmake)
 else()

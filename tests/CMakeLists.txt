@@ -1,3 +1,4 @@
+add_link_options(${TEST_LINK_OPTIONS})
 add_subdirectory(standin)
 add_subdirectory(programs)
 add_subdirectory(unit)

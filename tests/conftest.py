@@ -9,6 +9,8 @@ pytest.register_assert_rewrite("support.scenes", "support.checks")
 def pytest_addoption(parser):
     parser.addoption("--build-dir", default=ROOT / "build", help="where the test programs are")
     parser.addoption("--prefix", help="an installed or unpacked launchtrace to test instead")
+    parser.addoption("--emulator", help="a static qemu, if the build is for Arm")
+    parser.addoption("--portable", help="the architecture of the packages in dist/ to test")
     parser.addoption("--sanitized", default="", help="the sanitizers that the build has")
     parser.addoption("--cupti", help="the CUPTI library for the tracer to use")
     parser.addoption("--guest-cupti", help="a CUPTI of CUDA 13.5 or later, for a profiler to use")
@@ -28,4 +30,5 @@ def product(request, tmp_path):
     build = Path(request.config.getoption("--build-dir")).resolve()
     prefix = Path(request.config.getoption("--prefix") or build).resolve()
     cupti = request.config.getoption("--cupti")
-    return Product(build, prefix, tmp_path, {"LAUNCHTRACE_CUPTI": cupti} if cupti else {})
+    variables = {"LAUNCHTRACE_CUPTI": cupti} if cupti else {}
+    return Product(build, prefix, tmp_path, variables, request.config.getoption("--emulator"))

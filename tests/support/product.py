@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from support.emulation import emulated
+
 ROOT = Path(__file__).resolve().parents[2]
 HEADLINE = re.compile(r"^launchtrace: (?:error|warning)\[.*", re.MULTILINE)
 
@@ -81,6 +83,7 @@ class Product:
     prefix: Path
     scratch: Path
     variables: dict = field(default_factory=dict)
+    emulator: str | None = None
 
     @property
     def command(self):
@@ -113,7 +116,10 @@ class Product:
     def start(self, *command, env=None, **details):
         details = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **details}
         words = list(map(str, command))
-        return subprocess.Popen(words, env=self.environment(env), text=True, **details)
+        variables = self.environment(env)
+        if self.emulator:
+            words = emulated(self.emulator, words, variables)
+        return subprocess.Popen(words, env=variables, text=True, **details)
 
     def preloading(self, traces, env=None, **options):
         variables = {"LD_PRELOAD": self.preload, "LAUNCHTRACE_DIR": traces, **(env or {})}

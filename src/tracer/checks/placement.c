@@ -8,10 +8,10 @@
 #include "tracer/journal/definitions.h"
 
 #include <stdatomic.h>
+#include <unistd.h>
 
 enum {
     LEAST_ALIGNMENT = 16,
-    HOST_PAGE = 4096,
     SPARE_PAGES = 2 /* for the stand-in, and the driver's own tables */
 };
 
@@ -63,12 +63,17 @@ static CUresult guard(struct buffer *buffer, uint64_t in_host)
     return result;
 }
 
+static uint64_t host_page(void)
+{
+    return (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
 /* Programs count on large host buffers being aligned to a page. */
 static CUresult pad(struct buffer *buffer, const struct details *request, bool is_wide)
 {
     uint64_t size = buffer->facts.size;
     uint64_t before =
-        request->memory != MEMORY_DEVICE && size >= HOST_PAGE ? HOST_PAGE : LEADING_BYTES;
+        request->memory != MEMORY_DEVICE && size >= host_page() ? host_page() : LEADING_BYTES;
     CUresult result =
         is_wide ? backing_allocate_apart(&buffer->backing, buffer->context->device, request,
                                          before + size + GPU_PAGE)
@@ -82,7 +87,7 @@ static CUresult place_well(struct buffer *buffer, const struct details *request,
 {
     uint64_t size = buffer->facts.size;
     if (request->memory != MEMORY_DEVICE &&
-        can_afford(buffer, HOST_PAGE + 2 * (uint64_t)GPU_PAGE) && !pad(buffer, request, true))
+        can_afford(buffer, host_page() + 2 * (uint64_t)GPU_PAGE) && !pad(buffer, request, true))
         return CUDA_SUCCESS;
     CUresult result = can_guard && can_afford(buffer, round_up(size, GPU_PAGE) - size)
                           ? guard(buffer, 0)
