@@ -14,8 +14,10 @@ static const char *const CUDA_FUNCTIONS[] = {"libcudart_static_*", "__cudart*", 
 static const char *const CUDA_HEADERS[] = {"*/cuda_runtime.h", "*/crt/*.h", "*.cudafe1.stub.c",
                                            NULL};
 
-static const char *const C_LIBRARY[] = {"*/libc.so*",  "*/libc-2.*",       "*/libpthread*",
-                                        "*/ld-linux*", "*/lib[at]san.so*", NULL};
+/* Before glibc 2.34, the files' names hold its version. */
+static const char *const C_LIBRARY[] = {"*/libc.so*",       "*/libc-2.*",  "*/libpthread*",
+                                        "*/libdl-2.*",      "*/ld-linux*", "*/ld-2.*",
+                                        "*/lib[at]san.so*", NULL};
 
 /* Inductor names its files by a hash, in a cache that may lie anywhere. */
 #define INDUCTOR_FILE "*/?\?/c???????????????????????????????????????????????????.py"
@@ -36,7 +38,7 @@ static const char *const FRAMEWORK_PATHS[] = {
     "*/sm_[0-9][0-9]_*.h*", "*/cuda_fp[0-9]*.h*", "*/cuda_bf16.h*", "*/cooperative_groups*.h",
     "*/cooperative_groups/details/*",
     /* the system */
-    "*/include/c++/*", "*/libstdc++*", "*/libgomp*", "*/libc.so*", NULL};
+    "*/include/c++/*", "*/libstdc++*", "*/libgomp*", "*/libc.so*", "*/libc-2.*", NULL};
 
 /* For headers that a project has copied, or that were compiled without lines. */
 static const char *const LIBRARY_FUNCTIONS[] = {

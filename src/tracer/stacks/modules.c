@@ -107,12 +107,15 @@ static struct module_list list_modules(void)
     return list;
 }
 
+/* The kernel leaves the gap between the loader's segments free, so other modules may lie in it. */
 static struct module *module_at(const struct module_list *list, uintptr_t address)
 {
+    struct module *innermost = NULL;
     FOR_EACH (module, list)
-        if (address >= module->start && address < module->end && module->name)
-            return module;
-    return NULL;
+        if (address >= module->start && address < module->end && module->name &&
+            (!innermost || module->start > innermost->start))
+            innermost = module;
+    return innermost;
 }
 
 /* Leaves the old list in the place of the current one. */
