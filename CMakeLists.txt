@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(launchtrace VERSION 0.1.0 LANGUAGES C)
+project(launchtrace VERSION 0.2.0 LANGUAGES C)
 
 option(LAUNCHTRACE_TESTS "Build the samples, tests and benchmarks" ON)
 option(LAUNCHTRACE_WERROR "Treat compiler warnings as errors" OFF)
