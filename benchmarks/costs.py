@@ -100,8 +100,10 @@ def without_gpu(setup: Setup) -> None:
         added = launch(traces, count) - Mode(standin).seconds(program, "deep", count)
         row(f"launch path on the CPU, {title} launches", f"{added / count * 1e9:.0f} ns a launch")
         row(f"`report` on {title} launches", time_report(setup, traces))
+        row("the same as HTML", time_report(setup, traces, "--format=html"))
         shutil.rmtree(traces)
     for rank in range(1024):
         launch(setup.scratch / "ranks", 10_000, RANK=str(rank))
     os.sync()
     row("`report` on 1,024 ranks of 10,000 launches", time_report(setup, setup.scratch / "ranks"))
+    row("the same as HTML", time_report(setup, setup.scratch / "ranks", "--format=html"))
