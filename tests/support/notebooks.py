@@ -7,7 +7,7 @@ import json, sys, nbclient, nbformat
 cells = [nbformat.v4.new_code_cell(code) for code in json.load(sys.stdin)]
 notebook = nbformat.v4.new_notebook(cells=cells)
 nbclient.NotebookClient(notebook, allow_errors=True, timeout=100).execute()
-text = lambda output: output.get("text") or output.get("evalue") or output["data"]["text/plain"]
+text = lambda out: out.get("data", out).get("text/plain", out.get("text", out.get("evalue")))
 json.dump(["".join(map(text, cell.outputs)) for cell in notebook.cells], sys.stdout)
 """
 
