@@ -71,7 +71,7 @@ def test_a_fault_among_streams(show):
 
 def test_a_printf_overflow(show):
     page = show(RECORDINGS / "printf_overflow")
-    assert in_sight(page.locator(".named")) == "#1 printf-overflow report() printf_overflow.cu:13"
+    assert in_sight(page.locator(".named")) == "#1 printf-overflow report printf_overflow.cu:13"
     assert "524,288 of 524,288 bytes; lost at least 65,536" in page.locator(".lost").text_content()
 
 

@@ -2,6 +2,7 @@
 
 #include "report/formats/markup.h"
 #include "trace/errors.h"
+#include "trace/names.h"
 
 #include <inttypes.h>
 
@@ -28,7 +29,20 @@ static void describe_line(struct box *box, const struct view *view, struct frame
     if (frame.function) {
         frame.file = file_name_of(frame.file);
         describe_place(&box->place, view, &frame);
+        text_format(&box->whole, " at %s", text_string(&box->place));
     }
+}
+
+/* A box has no room for namespaces, which a framework's kernels all share. */
+static void describe_briefly(struct text *out, const struct view *view, const struct site *site)
+{
+    char *name = name_identifier(
+        site->kind == WORK_LAUNCH ? catalog_kernel_name(view->catalog, site->kernel) : "");
+    if (*name)
+        text_add_printable(out, name);
+    else
+        describe_site(out, view, site);
+    free(name);
 }
 
 static void describe_work_box(struct box *box, const struct entry *entry, const struct call *call)
@@ -49,7 +63,7 @@ static void describe_work_box(struct box *box, const struct entry *entry, const 
         text_add(&box->role, KINDS[entry->finding->kind].name);
     else if (site->flags & SITE_CAPTURED)
         text_add(&box->role, "captured");
-    describe_site(&box->name, view, site);
+    describe_briefly(&box->name, view, site);
     describe_work(&box->whole, view, work);
     describe_line(box, view,
                   call_site_of(view, site->stack, catalog_kernel_of(view->catalog, work)));
@@ -74,6 +88,7 @@ static void describe_sync_box(struct box *box, const struct entry *entry, const 
     describe_line(box, view, call_site_of(view, sync->origin.stack, 0));
 }
 
+/* A place that is too long loses its start, and keeps its line number. */
 static void write_box(FILE *out, const struct entry *entry, const struct call *call)
 {
     struct box box = {0};
@@ -84,9 +99,9 @@ static void write_box(FILE *out, const struct entry *entry, const struct call *c
     markup_flush(out, &box.role);
     fputs("</small><b>", out);
     markup_flush(out, &box.name);
-    fputs("</b><small>", out);
+    fputs("</b><small dir=rtl><bdi dir=ltr>", out);
     markup_flush(out, &box.place);
-    fputs("</small></div>", out);
+    fputs("</bdi></small></div>", out);
 }
 
 static void write_lane(FILE *out, const struct entry *entry, uint32_t stream)
