@@ -50,6 +50,8 @@ static enum access_kind kind_of_access(const ucontext_t *registers)
     const greg_t *words = registers->uc_mcontext.gregs;
     if (words[REG_TRAPNO] == PAGE_FAULT && !(words[REG_ERR] & BY_FETCHING))
         return words[REG_ERR] & BY_WRITING ? ACCESS_WRITE : ACCESS_READ;
+#else
+    (void)registers;
 #endif
     return ACCESS_UNKNOWN;
 }
