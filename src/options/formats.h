@@ -3,7 +3,8 @@
 #pragma once
 
 #define FORMAT_TABLE(X)                                                                            \
-    X(TEXT, "text", NULL)                                                                          \
+    X(TEXT, "text", ".txt")                                                                        \
+    X(HTML, "html", ".html")                                                                       \
     X(JSON, "json", ".json")                                                                       \
     X(EVENTS, "events", ".jsonl")                                                                  \
     X(JUNIT, "junit", ".xml")                                                                      \
