@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from support.emulation import CANNOT_BE_EMULATED
 from support.product import ROOT, Product
 
 pytest.register_assert_rewrite("support.scenes", "support.checks")
@@ -31,4 +32,7 @@ def product(request, tmp_path):
     prefix = Path(request.config.getoption("--prefix") or build).resolve()
     cupti = request.config.getoption("--cupti")
     variables = {"LAUNCHTRACE_CUPTI": cupti} if cupti else {}
-    return Product(build, prefix, tmp_path, variables, request.config.getoption("--emulator"))
+    emulator = request.config.getoption("--emulator")
+    if emulator and request.node.originalname in CANNOT_BE_EMULATED:
+        pytest.skip(CANNOT_BE_EMULATED[request.node.originalname])
+    return Product(build, prefix, tmp_path, variables, emulator)

@@ -4,6 +4,7 @@ import shutil
 import signal
 
 import pytest
+from support.emulation import is_for_arm
 from support.product import place
 from support.scenes import words_of
 
@@ -47,7 +48,8 @@ def run(product, build_host):
 @pytest.mark.parametrize(
     ("deed", "kind", "line"), [("touch(0)", "read", READS), ("cells[2] = 1", "write", 16)]
 )
-def test_the_line_and_the_allocation(run, deed, kind, line):
+def test_the_line_and_the_allocation(product, run, deed, kind, line):
+    kind = None if is_for_arm(str(product.command)) else kind
     traced = run(deed)
     finding = traced.finding
     assert (traced.status, finding["kind"]) == (-signal.SIGSEGV, "host-access")
