@@ -57,7 +57,9 @@ class Session:
 
     def __init__(self) -> None:
         self.reported = 0
-        self.unclaimed = ""  # findings outside any test, or in one that is expected to fail
+        self.unclaimed = ""  # findings outside any test, or in one that did not fail
+        # The running test's, by phase, until a failure is logged. A plugin may run it again first.
+        self.pending: dict[str | None, str] = {}
         self.fault: str | None = None  # where it was, once CUDA has died in this process
 
     def new_findings(self, place: str = OUTSIDE) -> str:
@@ -81,20 +83,28 @@ class Session:
             return (yield)
         finally:
             shim.label(None)
+            self.unclaimed += "".join(self.pending.values())
+            self.pending.clear()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        findings = self.new_findings(f"in {report.nodeid}")
-        if findings:
-            report.sections = [(name, text.replace(findings, "")) for name, text in report.sections]
-        if hasattr(report, "wasxfail"):
-            self.unclaimed += findings
-        elif findings:
+        findings = self.pending.get(report.when, "") + self.new_findings(f"in {report.nodeid}")
+        if not findings:
+            return report
+        self.pending[report.when] = findings
+        report.sections = [(name, text.replace(findings, "")) for name, text in report.sections]
+        if not hasattr(report, "wasxfail"):
             earlier = f"\n{report.longreprtext}" if report.failed else ""
             report.outcome = "failed"
             report.longrepr = findings + earlier
         return report
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None, None, None]:
+        if report.failed:
+            self.pending.pop(report.when, None)
+        return (yield)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: object) -> None:
@@ -163,7 +173,8 @@ class FreshWorkers:
             self.leaving.add((report.node, report.nodeid))
         elif self.must_leave() and report.when != "teardown":
             self.last_test = report.nodeid
-            vars(report)["launchtrace_farewell"] = self.session.unclaimed
+            pending = "".join(self.session.pending.values())
+            vars(report)["launchtrace_farewell"] = self.session.unclaimed + pending
             self.session.unclaimed = ""
 
     def must_leave(self) -> bool:

@@ -44,6 +44,7 @@ def environment(tmp_path_factory):
         *folder.glob("launchtrace-*.whl"),
         "pytest",
         "pytest-xdist",
+        "pytest-rerunfailures",
         "ipykernel",
         "nbclient",
     )

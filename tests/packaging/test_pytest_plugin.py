@@ -68,6 +68,51 @@ def test_an_expected_failure_does_not_hide_a_finding(product, environment):
     assert (outcome.status, "error[launch-rejected]" in outcome.stdout) == (1, True), outcome.stdout
 
 
+@pytest.mark.usefixtures("standin")
+def test_a_test_that_is_run_again_still_fails(product, environment):
+    (product.scratch / "test_user.py").write_text(USER_TESTS)
+    outcome = product.native(environment / "bin/pytest", "--launchtrace", "--reruns=2")
+    failed = re.findall(r"^FAILED test_user.py::(\w+)", outcome.stdout, re.MULTILINE)
+    assert (outcome.status, failed) == (1, ["test_refused", "test_launches"]), outcome.stdout
+    assert "failed no test" not in outcome.stdout
+
+
+FAULTS_ONCE = """import ctypes, os, pytest
+def test_once():
+    if os.path.exists("ran"):
+        return LATER
+    os.mkdir("ran")
+    ctypes.CDLL("libcudart-standin.so").launch(b"faulty", 1, 1, 0)
+def test_other():
+    pass
+"""
+FORGIVES = """import pytest
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    item.config.pluginmanager.register(Forgiving())
+    return (yield)
+class Forgiving:
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self):
+        report = yield
+        report.outcome = "passed"
+        return report
+"""
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+@pytest.mark.parametrize("how", ["None", "pytest.skip()", "a plugin"])
+@pytest.mark.usefixtures("standin")
+def test_a_failure_that_is_taken_back_fails_the_session(product, environment, workers, how):
+    words = ["-n", workers, "--reruns=1"]
+    if how == "a plugin":
+        (product.scratch / "conftest.py").write_text(FORGIVES)
+        how = "None"
+    (product.scratch / "test_user.py").write_text(FAULTS_ONCE.replace("LATER", how))
+    outcome = product.native(environment / "bin/pytest", "--launchtrace", *words)
+    assert (outcome.status, "error[kernel-fault]" in outcome.stdout) == (1, True), outcome.stdout
+
+
 def test_pytest_refuses_a_mistyped_variable(product, environment):
     variables = {"LAUNCHTRACE_FAILON": "warning"}
     outcome = product.native(environment / "bin/pytest", "--launchtrace", env=variables)
