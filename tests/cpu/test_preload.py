@@ -28,6 +28,7 @@ def test_the_preload_needs_libc_alone_and_exports_little(product):
         "__gmon_start__",
         "dlsym",
         "launchtrace_link_v3",
+        "launchtrace_finding_v1",
         "InitializeInjectionNvtx2",
         "InitializeInjectionNvtxExtension",
         *("sigaction", "signal", "__sysv_signal"),
