@@ -68,7 +68,9 @@ def binaries(files):
 def test_auditwheel_agrees_with_the_wheel_s_tag(arch, wheel):
     assert wheel.name.endswith(f"-py3-none-manylinux_2_28_{arch}.whl")
     verdict = " ".join(output_of(sys.executable, "-m", "auditwheel", "show", wheel).split())
-    tag = re.search(rf'consistent with the following platform tag: "manylinux_2_(\d+)_{arch}"', verdict)
+    tag = re.search(
+        rf'consistent with the following platform tag: "manylinux_2_(\d+)_{arch}"', verdict
+    )
     assert tag, verdict
     assert int(tag[1]) <= 28
 
@@ -91,7 +93,9 @@ def test_the_binaries_fit_the_largest_pages(arch, files):
     for path in binaries(files):
         headers = output_of("readelf", "--wide", "--segments", path)
         segments = re.findall(r"LOAD +(\w+) (\w+)", headers)
-        assert {(int(start, 16) - int(offset, 16)) % page for offset, start in segments} == {0}, path
+        assert {(int(start, 16) - int(offset, 16)) % page for offset, start in segments} == {0}, (
+            path
+        )
 
 
 def test_each_library_has_its_version_licence_and_source(files):
