@@ -10,7 +10,9 @@ pytestmark = pytest.mark.usefixtures("standin")
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
-def test_case(product, case):
+def test_case(product, case, sanitized):
+    if "address" in sanitized and case.words == "overrun_by_the_host":
+        pytest.skip("AddressSanitizer stops the untraced program at its overrun")
     case.run(product)
 
 
@@ -168,6 +170,7 @@ def test_a_misalignment_that_the_check_may_have_caused_says_so(run, align, blame
     assert ("check=memory may have caused this" in words_of(finding)) == blamed
 
 
+@pytest.mark.usefixtures("unsanitized")
 def test_buffers_can_be_freed_after_the_tracer_has_given_up(product):
     program, env = product.build / "tests/programs/out_of_memory", {"STANDIN": "contents"}
     native = product.native(program, env=env).stdout
