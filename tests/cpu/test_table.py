@@ -74,14 +74,15 @@ def test_each_call_that_takes_a_stream_is_followed_to_that_stream(product):
 PRINTS, MAY_RECURSE, TRIGGERS_EARLY, LAUNCHES, IS_EMPTY = 1, 2, 4, 8, 64
 
 
-def flags_in(product, image):
-    command = [product.build / "tests/programs/ask_tracer", "cubin"]
-    lines = subprocess.run(command, input=image, capture_output=True, check=True).stdout
-    return {name.decode(): int(flags) for name, flags in map(bytes.split, lines.splitlines())}
+def flags_in(product, cubin):
+    with cubin.open("rb") as image:
+        answer = product.native(product.build / "tests/programs/ask_tracer", "cubin", stdin=image)
+    assert answer.status == 0, answer.stderr
+    return {name: int(flags) for name, flags in map(str.split, answer.stdout.splitlines())}
 
 
 def test_a_kernel_s_traits(product):
-    assert flags_in(product, (product.build / "tests/programs/traits.cubin").read_bytes()) == {
+    assert flags_in(product, product.build / "tests/programs/traits.cubin") == {
         "prints_through_a_call": PRINTS,
         "does_nothing": IS_EMPTY,
         "recurses": MAY_RECURSE,
@@ -93,5 +94,6 @@ def test_a_kernel_s_traits(product):
 
 @pytest.mark.parametrize("length", [0, 3, 64, 1000])
 def test_a_cubin_that_is_cut_short_has_no_traits(product, length):
-    image = (product.build / "tests/programs/traits.cubin").read_bytes()
-    assert flags_in(product, image[:length]) == {}
+    cut = product.scratch / "cut.cubin"
+    cut.write_bytes((product.build / "tests/programs/traits.cubin").read_bytes()[:length])
+    assert flags_in(product, cut) == {}

@@ -9,7 +9,6 @@ AARCH64 = 183
 CANNOT_BE_EMULATED = {
     "test_a_host_with_address_sanitizer": "a sanitized program hangs under qemu, even untraced",
     "test_a_trace_that_cannot_be_written": "needs a sh for Arm, and qemu writes files of its own",
-    "test_every_instruction_has_a_line_of_its_own_kernel": "needs a sh for Arm",
     "test_a_finished_launch_proves_the_reading_wherever_its_event_lists_it": "qemu is too slow",
 }
 

@@ -103,7 +103,7 @@ class Product:
     def native(self, *command, env=None, timeout=150, **details):
         details.setdefault("cwd", self.scratch)
         typed = details.pop("input", None)
-        details["stdin"] = None if typed is None else subprocess.PIPE
+        details.setdefault("stdin", None if typed is None else subprocess.PIPE)
         with self.start(*command, env=env, errors="surrogateescape", **details) as process:
             try:
                 stdout, stderr = process.communicate(typed, timeout)
