@@ -256,8 +256,7 @@ def test_an_assert_rules_out_kernels_that_have_none(run, cubin, last, suspects):
 
 @pytest.mark.parametrize("name", ["lines", "debug_lines"])
 def test_every_instruction_has_a_line_of_its_own_kernel(product, cubin, name):
-    ask_tracer = product.build / "tests/programs/ask_tracer"
     with open(cubin(name), "rb") as image:
-        rows = product.native(ask_tracer, "lines", "overshares", stdin=image).stdout.splitlines()
+        rows = product.ask_tracer("lines", "overshares", stdin=image)
     first = line_of(LINES, "void overshares")
-    assert {int(row.split()[2].rstrip(";")) - first for row in rows} == {0, 3, 4}
+    assert {int(row[2].rstrip(";")) - first for row in rows} == {0, 3, 4}

@@ -9,9 +9,7 @@ from support.product import ROOT
 
 
 def ask(product, *words):
-    answer = product.native(product.build / "tests/programs/ask_tracer", *words)
-    assert answer.status == 0, answer.stderr
-    lines = map(str.split, answer.stdout.splitlines())
+    lines = product.ask_tracer(*words)
     return {name: (sort, int(stream_offset)) for name, sort, stream_offset in lines}
 
 
@@ -76,9 +74,7 @@ PRINTS, MAY_RECURSE, TRIGGERS_EARLY, LAUNCHES, IS_EMPTY = 1, 2, 4, 8, 64
 
 def flags_in(product, cubin):
     with cubin.open("rb") as image:
-        answer = product.native(product.build / "tests/programs/ask_tracer", "cubin", stdin=image)
-    assert answer.status == 0, answer.stderr
-    return {name: int(flags) for name, flags in map(str.split, answer.stdout.splitlines())}
+        return {name: int(flags) for name, flags in product.ask_tracer("cubin", stdin=image)}
 
 
 def test_a_kernel_s_traits(product):

@@ -142,5 +142,11 @@ class Product:
         outcome.traces = traces
         return outcome
 
+    def ask_tracer(self, *words, **details):
+        """The words of each line that `ask_tracer WORDS` prints."""
+        answer = self.native(self.build / "tests/programs/ask_tracer", *words, **details)
+        assert answer.status == 0, answer.stderr
+        return [line.split() for line in answer.stdout.splitlines()]
+
     def report_json(self, *words):
         return json.loads(self.cli("report", "--format", "json", *words).stdout)
