@@ -1,6 +1,7 @@
 #include "base/peek.h"
 
 #include "base/text.h"
+#include "base/threads.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,25 +16,33 @@ enum {
     LONGEST_NAME = 256 << 10
 };
 
+struct peeking {
+    void *copy, *source;
+    size_t size;
+    ssize_t copied;
+};
+
 /* Where a sandbox forbids process_vm_readv, the kernel can still check a pipe's source. */
-static bool peek_through_pipe(void *copy, uintptr_t address, size_t size)
+static void peek_through_pipe(void *argument)
 {
+    struct peeking *job = argument;
     int ends[2];
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
-        return false;
-    bool whole = write(ends[1], (const void *)address, size) == (ssize_t)size &&
-                 read(ends[0], copy, size) == (ssize_t)size;
+        return;
+    if (write(ends[1], job->source, job->size) == (ssize_t)job->size)
+        job->copied = read(ends[0], job->copy, job->size);
     close(ends[0]);
     close(ends[1]);
-    return whole;
 }
 
 bool peek(void *copy, uintptr_t address, size_t size)
 {
-    struct iovec local = {copy, size}, remote = {(void *)address, size};
-    ssize_t copied = process_vm_readv(getpid(), &local, 1, &remote, 1, 0);
-    return copied < 0 && errno != EFAULT ? peek_through_pipe(copy, address, size)
-                                         : copied == (ssize_t)size;
+    struct peeking job = {copy, (void *)address, size};
+    struct iovec local = {copy, size}, remote = {job.source, size};
+    job.copied = process_vm_readv(getpid(), &local, 1, &remote, 1, 0);
+    if (job.copied < 0 && errno != EFAULT)
+        run_file_job(peek_through_pipe, &job);
+    return job.copied == (ssize_t)size;
 }
 
 bool peek_words(uint64_t *words, const uintptr_t *addresses, size_t count)
@@ -64,15 +73,25 @@ char *peek_name(const char *name)
     return NULL;
 }
 
-bool find_mapping(bool (*visit)(const struct mapping *, void *), void *data)
+static void read_maps(void *argument)
 {
+    char **text = argument;
     FILE *maps = fopen("/proc/self/maps", "re");
     if (!maps)
-        return false;
-    char *line = NULL, *next;
-    size_t capacity = 0;
+        return;
+    if (getdelim(text, &(size_t){0}, '\0', maps) < 0) {
+        free(*text);
+        *text = NULL;
+    }
+    fclose(maps);
+}
+
+bool find_mapping(bool (*visit)(const struct mapping *, void *), void *data)
+{
+    char *text = NULL, *next;
+    run_file_job(read_maps, (void *)&text);
     bool found = false;
-    while (!found && getline(&line, &capacity, maps) > 0) {
+    for (char *rest = text, *line; !found && (line = strsep(&rest, "\n")) && rest;) {
         struct mapping mapping = {.start = strtoull(line, &next, 16)};
         mapping.end = strtoull(next + 1, &next, 16);
         mapping.permissions = next + 1;
@@ -80,7 +99,6 @@ bool find_mapping(bool (*visit)(const struct mapping *, void *), void *data)
         next[strlen(" rw-p")] = '\0';
         found = visit(&mapping, data);
     }
-    free(line);
-    fclose(maps);
+    free(text);
     return found;
 }

@@ -1,6 +1,15 @@
 #include "base/threads.h"
 
+#include <sched.h>
 #include <signal.h>
+
+/* The kernel that runs a package may be newer than the headers that it was built with. */
+#ifndef SYS_close_range
+#define SYS_close_range 436
+#endif
+#ifndef CLOSE_RANGE_UNSHARE
+#define CLOSE_RANGE_UNSHARE 2
+#endif
 
 enum {
     ROOM_NEEDED = 1 << 20,
@@ -11,6 +20,8 @@ struct task {
     void (*job)(void *);
     void *argument;
 };
+
+static _Thread_local bool is_background;
 
 struct stack_extent own_stack(void)
 {
@@ -40,15 +51,38 @@ static void *run_task(void *data)
     return NULL;
 }
 
+static bool run_on_new_thread(void *(*run)(void *), struct task task)
+{
+    pthread_t thread;
+    return start_quiet_thread(&thread, run, &task) && pthread_join(thread, NULL) == 0;
+}
+
 bool run_with_roomy_stack(void (*job)(void *), void *argument)
 {
     if (has_room()) {
         job(argument);
         return true;
     }
-    struct task task = {job, argument};
-    pthread_t thread;
-    return start_quiet_thread(&thread, run_task, &task) && pthread_join(thread, NULL) == 0;
+    return run_on_new_thread(run_task, (struct task){job, argument});
+}
+
+void mark_background_thread(void)
+{
+    is_background = true;
+}
+
+/* Linux has the first call since 5.9, and containers forbid the second. */
+static void *run_task_unshared(void *task)
+{
+    if (syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE) != 0)
+        unshare(CLONE_FILES);
+    return run_task(task);
+}
+
+void run_file_job(void (*job)(void *), void *argument)
+{
+    if (!is_background || !run_on_new_thread(run_task_unshared, (struct task){job, argument}))
+        job(argument);
 }
 
 bool start_quiet_thread(pthread_t *thread, void *(*run)(void *), void *argument)

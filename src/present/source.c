@@ -1,5 +1,7 @@
 #include "present/source.h"
 
+#include "base/threads.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -40,21 +42,37 @@ static char *trimmed(const char *line)
     return text;
 }
 
+struct wanted_line {
+    const char *path;
+    uint32_t number;
+    char *text;
+    bool is_found;
+};
+
+static void read_line(void *argument)
+{
+    struct wanted_line *wanted = argument;
+    FILE *file = fopen(wanted->path, "re");
+    if (!file)
+        return;
+    size_t capacity = 0;
+    uint32_t number = 0;
+    while (number < wanted->number && getline(&wanted->text, &capacity, file) > 0)
+        number++;
+    fclose(file);
+    wanted->is_found = number == wanted->number;
+}
+
 char *source_line(const struct view *view, const struct frame *frame, const char *binary)
 {
     const char *folder = catalog_string(view->catalog, view->catalog->process.directory);
     char *path = *frame->file == '/' ? alloc_string(frame->file)
                                      : alloc_format("%s/%s", folder, frame->file);
-    FILE *file = frame->line && is_as_it_ran(view, path, binary) ? fopen(path, "re") : NULL;
-    char *line = NULL;
-    size_t capacity = 0;
-    uint32_t number = 0;
-    while (file && number < frame->line && getline(&line, &capacity, file) > 0)
-        number++;
-    if (file)
-        fclose(file);
-    char *text = file && number == frame->line ? trimmed(line) : NULL;
-    free(line);
+    struct wanted_line line = {path, frame->line};
+    if (frame->line && is_as_it_ran(view, path, binary))
+        run_file_job(read_line, &line);
+    char *text = line.is_found ? trimmed(line.text) : NULL;
+    free(line.text);
     free(path);
     return text;
 }

@@ -6,8 +6,8 @@
 
 /* Every member is null if the file is gone or is another build. */
 struct binary {
-    Elf *code, *debug;
-    Dwarf *dwarf;
+    Elf *code, *debug, *common;
+    Dwarf *dwarf, *common_dwarf; /* dwz moves what several files share into a common one */
 };
 
 /* `build_id` is in hex, and empty for a module that has none. */

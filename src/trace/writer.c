@@ -1,5 +1,6 @@
 #include "trace/writer.h"
 
+#include "base/threads.h"
 #include "trace/tickets.h"
 
 #include <errno.h>
@@ -15,17 +16,28 @@
 #define MADV_POPULATE_WRITE 23
 #endif
 
-static int reopen(const struct trace_writer *writer, int *file)
+struct reopening {
+    struct trace_writer *writer;
+    int (*step)(struct trace_writer *, struct chunk *, int file); /* may be null */
+    struct chunk *chunk;
+    int error;
+};
+
+static void reopen(void *argument)
 {
-    *file = open(writer->path, O_RDWR | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK);
-    if (*file < 0)
-        return errno;
+    struct reopening *job = argument;
+    int file = open(job->writer->path, O_RDWR | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0) {
+        job->error = errno;
+        return;
+    }
     struct stat status;
-    if (fstat(*file, &status) == 0 && status.st_dev == writer->device &&
-        status.st_ino == writer->inode)
-        return 0;
-    close(*file);
-    return ESTALE;
+    if (fstat(file, &status) != 0 || status.st_dev != job->writer->device ||
+        status.st_ino != job->writer->inode)
+        job->error = ESTALE;
+    else if (job->step)
+        job->error = job->step(job->writer, job->chunk, file);
+    close(file);
 }
 
 /* Touching a mapped page that has no block raises SIGBUS, and growing a file past the process's
@@ -141,14 +153,10 @@ static int reuse(struct trace_writer *writer, struct chunk *chunk, int file)
 int trace_writer_take(struct trace_writer *writer, struct chunk *chunk, uint32_t size, bool is_kept)
 {
     *chunk = (struct chunk){.size = size, .is_kept = is_kept};
-    int file;
-    int error = reopen(writer, &file);
-    if (error)
-        return error;
-    error = writer->header->end + size <= writer->limit ? grow(writer, chunk, file)
-                                                        : reuse(writer, chunk, file);
-    close(file);
-    return error;
+    struct reopening job = {writer, writer->header->end + size <= writer->limit ? grow : reuse,
+                            chunk};
+    run_file_job(reopen, &job);
+    return job.error;
 }
 
 void chunk_prefault(const struct chunk *chunk)
@@ -186,11 +194,9 @@ void trace_header_mark(struct ring_header *header, uint32_t flag)
     __atomic_fetch_or(&header->trace.flags, flag, __ATOMIC_SEQ_CST);
 }
 
-int trace_writer_check(const struct trace_writer *writer)
+int trace_writer_check(struct trace_writer *writer)
 {
-    int file;
-    int error = reopen(writer, &file);
-    if (!error)
-        close(file);
-    return error == ENOENT || error == ESTALE || error == ELOOP ? error : 0;
+    struct reopening job = {writer};
+    run_file_job(reopen, &job);
+    return job.error == ENOENT || job.error == ESTALE || job.error == ELOOP ? job.error : 0;
 }

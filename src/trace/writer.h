@@ -48,4 +48,4 @@ bool chunk_append(struct chunk *chunk, uint64_t ticket, const struct event *even
 void trace_header_mark(struct ring_header *header, uint32_t flag);
 
 /* Reports a file that has been removed or replaced. */
-int trace_writer_check(const struct trace_writer *writer);
+int trace_writer_check(struct trace_writer *writer);

@@ -1,6 +1,7 @@
 """Awkward programs keep their output and exit status under the tracer."""
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -109,6 +110,29 @@ def test_host(product, build_host, name, tables):
     native, traced = product.native(host), product.traced(host)
     assert (traced.status, traced.stdout) == (native.status, native.stdout), traced.stderr
     assert (traced.process["launches"], traced.findings) == (launches, [])
+
+
+def test_the_tracer_s_thread_takes_no_descriptor_of_the_program_s(product, build_host):
+    """One that it took could be closed and reused under it. Here there is none to take."""
+    host = build_host("""#include <sys/stat.h>
+    int main(void) {
+        struct stat log;
+        launch("a", 1, 1, 0);
+        launch("spinner", 60000, 1, 0);
+        if (syscall(436, 1000, 1000, 0)) return 77; /* close_range */
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 64});
+        while (dup(0) >= 0) continue;
+        for (int i = 0; i < 1000 && (stat("log", &log) || !log.st_size); i++) usleep(10000);
+        _exit(0); }""")
+    traced = product.traced(host, log="findings", log_file="log", hang_timeout_s=0.5)
+    if traced.status == 77:
+        pytest.skip("this kernel has no close_range")
+    log = (product.scratch / "log").read_text()
+    assert (traced.status, traced.stderr) == (0, "")
+    assert "kernel-hang" in log
+    assert "host.c:5" in log
+    assert 'launch("spinner", 60000, 1, 0);' in log
+    assert traced.kinds[0] == "kernel-hang"
 
 
 def test_a_launch_from_a_library_constructor(product, build_host):
@@ -271,6 +295,31 @@ def test_a_stripped_binary_with_and_without_its_debug_file(product, build_host):
     assert bare.finding["launches"][0]["stack"][0]["line"] is None
     assert "host+0x" in bare.stderr
     assert "compiling with -g" in bare.stderr
+
+
+@pytest.mark.parametrize("link", ["absolute", "relative", "of another build"])
+def test_debug_information_that_dwz_has_shared(product, build_host, link):
+    source = """static inline __attribute__((always_inline)) void %s(void) {
+        launch("faulty", 1, 1, 0); }
+    int main(void) {
+        launch("a", 1, 1, 0); int lowest = dup(0); close(lowest);
+        %s(); synchronise(); printf("%%d kept", dup(0) - lowest); }"""
+
+    def share(name, function):
+        host = build_host(source % (function, function), f"{name}.c")
+        common = product.scratch / f"{name}.common"
+        twin = shutil.copy(host, f"{host}.twin")
+        stored = common.name if link == "relative" else common
+        subprocess.run(["dwz", "-m", common, "-M", stored, host, twin], check=True)
+        return host, common
+
+    host, common = share("host", "start_the_work")
+    if link == "of another build":
+        share("other", "something_else")[1].replace(common)
+    traced = product.traced(host, log="findings")
+    functions = [frame["function"] for frame in traced.finding["launches"][0]["stack"]]
+    assert traced.stdout == "0 kept"
+    assert functions == ["start_the_work", "main"][link == "of another build" :]
 
 
 def test_spaces_and_other_alphabets_in_paths(product, build_host):

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/paths.h"
+#include "base/threads.h"
 #include "tracer/guard/guard.h"
 
 #include <errno.h>
@@ -83,31 +84,46 @@ void log_output_forget(void)
 
 struct target {
     int file;
-    bool is_own;
     struct stat status;
 };
 
-static struct target open_target(void)
+struct visit {
+    void (*use)(const struct target *, void *);
+    void *data;
+};
+
+static void visit_target(void *argument)
 {
+    const struct visit *visit = argument;
     int own = output.path ? open_log_file() : -1;
-    struct target target = {own >= 0 ? own : stderr_is_unusable ? -1 : STDERR_FILENO, own >= 0};
-    if (fstat(target.file, &target.status) != 0)
-        target.file = -1;
-    return target;
+    struct target target = {own >= 0 ? own : stderr_is_unusable ? -1 : STDERR_FILENO};
+    if (fstat(target.file, &target.status) == 0)
+        visit->use(&target, visit->data);
+    if (own >= 0)
+        close(own);
 }
 
-static void close_target(const struct target *target)
+/* Does nothing if there is nowhere to write. */
+static void with_target(void (*use)(const struct target *, void *), void *data)
 {
-    if (target->is_own)
-        close(target->file);
+    struct visit visit = {use, data};
+    if (output.path)
+        run_file_job(visit_target, &visit);
+    else
+        visit_target(&visit);
+}
+
+static void note_if_writable(const struct target *target, void *status)
+{
+    if (poll(&(struct pollfd){target->file, POLLOUT, 0}, 1, 0) > 0 && !output.is_stalled)
+        *(struct stat *)status = target->status;
 }
 
 struct stat log_output_file(void)
 {
-    struct target target = open_target();
-    bool has_room = poll(&(struct pollfd){target.file, POLLOUT, 0}, 1, 0) > 0;
-    close_target(&target);
-    return has_room && !output.is_stalled ? target.status : (struct stat){0};
+    struct stat status = {0};
+    with_target(note_if_writable, &status);
+    return status;
 }
 
 /* Returns how much is done with, which includes what can never be written. */
@@ -130,19 +146,23 @@ static size_t write_while_there_is_room(const struct target *target, const char 
     return done;
 }
 
+struct writing {
+    const char *text;
+    size_t length, done;
+    int patience_ms;
+};
+
 /* No signal may interrupt the wait, and a closed pipe or a file size limit must not send the
  * program one. */
-static size_t write_quietly(const char *text, size_t length, int patience_ms)
+static void write_without_signals(const struct target *target, void *argument)
 {
-    struct target target = open_target();
-    if (target.file < 0)
-        return length;
+    struct writing *job = argument;
     sigset_t all, before, pending, ours;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
     sigpending(&pending);
     errno = 0;
-    size_t done = write_while_there_is_room(&target, text, length, patience_ms);
+    job->done = write_while_there_is_room(target, job->text, job->length, job->patience_ms);
     int caused = errno == EPIPE ? SIGPIPE : errno == EFBIG ? SIGXFSZ : 0;
     if (caused && !sigismember(&pending, caused)) {
         sigemptyset(&ours);
@@ -150,8 +170,13 @@ static size_t write_quietly(const char *text, size_t length, int patience_ms)
         sigtimedwait(&ours, NULL, &(struct timespec){0});
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    close_target(&target);
-    return done;
+}
+
+static size_t write_quietly(const char *text, size_t length, int patience_ms)
+{
+    struct writing job = {text, length, .done = length, .patience_ms = patience_ms};
+    with_target(write_without_signals, &job);
+    return job.done;
 }
 
 void log_output_write(const char *text)

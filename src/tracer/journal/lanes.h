@@ -27,8 +27,8 @@ uint64_t lanes_filled_bytes(void);
 /* Whether this thread's chunk is over a quarter full, and has no successor yet. */
 bool lane_will_need_spare(void);
 
-/* After that or LANE_WANTS_SPARE, with no lock held. It opens the file, so it is for the thread
- * that wrote: outside its CUDA calls, a program may close any descriptor and reuse the number. */
+/* After that or LANE_WANTS_SPARE, with no lock held. It is for the thread that wrote, since the
+ * tracer's own would have to start another to open the file. */
 void lane_reserve_spare(void);
 
 /* Does the rest of the file's work for the threads that write. For one thread at a time. */

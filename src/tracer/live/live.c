@@ -1,5 +1,6 @@
 #include "tracer/live/live.h"
 
+#include "base/threads.h"
 #include "present/analyst.h"
 #include "present/finding_text.h"
 #include "present/totals.h"
@@ -39,6 +40,16 @@ static void write_and_free(struct text *text)
     if (text->length)
         log_output_add(text->bytes);
     text_free(text);
+}
+
+static void send_message(void *message)
+{
+    gate_tell(*(enum gate_message *)message);
+}
+
+static void tell_gate(enum gate_message message)
+{
+    run_file_job(send_message, &message);
 }
 
 /* So that the finding reads the same on another machine, or after a rebuild. */
@@ -97,7 +108,7 @@ static void kill_process(void)
 {
     log_output_add("launchtrace: killing this process, as on-hang says\n");
     log_output_flush_at_end();
-    gate_tell(GATE_KILL_JOB);
+    tell_gate(GATE_KILL_JOB);
     kill(getpid(), SIGKILL);
 }
 
@@ -170,7 +181,7 @@ static void tell_of_lost_trace(void) NEEDS(lock)
     char *problem = trace_file_take_problem();
     if (!problem)
         return;
-    gate_tell(GATE_TRACE_LOST);
+    tell_gate(GATE_TRACE_LOST);
     diagnosis_not_traced(&live.diagnosis, problem,
                          "make room, or choose another folder with the dir option");
     free(problem);
@@ -273,7 +284,7 @@ void live_give_up(const char *reason)
     if (has_finished)
         return;
     trace_file_abandon();
-    gate_tell(GATE_TRACE_LOST);
+    tell_gate(GATE_TRACE_LOST);
     char line[256];
     snprintf(line, sizeof line,
              LOG_PREFIX "error[not-traced]: %s, and the program goes on without it\n", reason);

@@ -86,6 +86,7 @@ static void tend(void *unused)
 static void *watch(void *unused)
 {
     pthread_setname_np(pthread_self(), "launchtrace");
+    mark_background_thread();
     uint64_t next_look = journal_time() + INTERVAL_NS;
     while (journal_wait(next_look), tracer_state == TRACER_TRACING) {
         void (*job)(void *) = errand;
