@@ -115,9 +115,16 @@ static int start_chunk(struct chunk *chunk, int file)
     return 0;
 }
 
+_Static_assert(sizeof(struct ring_header) + sizeof(struct chunk_header) +
+                       sizeof(struct ticket_event) + EVENT_MAX_SIZE <=
+                   SMALLEST_CHUNK,
+               "any event fits the first chunk, which gives up room for the file's header");
+
+/* Growing a file that ends inside a page waits for that page to be written back. */
 static int grow(struct trace_writer *writer, struct chunk *chunk, int file)
 {
     chunk->offset = writer->header->end;
+    chunk->size -= chunk->offset % SMALLEST_CHUNK;
     int error = reserve(file, chunk->offset, chunk->size);
     error = error ? error : start_chunk(chunk, file);
     if (!error)

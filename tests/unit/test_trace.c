@@ -91,6 +91,7 @@ static void kept_events_and_the_latest_others_come_back_in_order(void **state)
     }
     assert_true(trace->writer.header->horizon.ticket > MOST_EVENTS / 2);
     assert_true(trace->writer.header->end <= LIMIT);
+    assert_int_equal(trace->writer.header->end % SMALLEST_CHUNK, 0);
 }
 
 static void an_unknown_event_is_skipped_only_if_it_says_so(void **state)
