@@ -16,6 +16,10 @@
 #define MADV_POPULATE_WRITE 23
 #endif
 
+enum {
+    LARGE_TRACE = 64 << 20
+};
+
 struct reopening {
     struct trace_writer *writer;
     int (*step)(struct trace_writer *, struct chunk *, int file); /* may be null */
@@ -183,7 +187,34 @@ void trace_writer_give_back(struct trace_writer *writer, struct chunk *chunk)
     if (!chunk->is_kept) {
         ARRAY_APPEND(&writer->ring, *chunk);
         writer->ring_bytes += chunk->size;
+        writer->unflushed += writer->header->end > LARGE_TRACE;
     }
+}
+
+bool trace_writer_plan_flush(struct trace_writer *writer, struct flush *flush)
+{
+    size_t held = writer->ring.count - writer->oldest;
+    writer->unflushed = writer->unflushed < held ? writer->unflushed : held;
+    if (writer->unflushed < FLUSHED_AT_ONCE)
+        return false;
+    flush->writer = *writer;
+    memcpy(flush->chunks, writer->ring.items + writer->ring.count - writer->unflushed,
+           sizeof flush->chunks);
+    writer->unflushed -= FLUSHED_AT_ONCE;
+    return true;
+}
+
+static int start_writeback(struct trace_writer *writer, struct chunk *chunks, int file)
+{
+    (void)writer;
+    for (size_t i = 0; i < FLUSHED_AT_ONCE; i++)
+        sync_file_range(file, (off_t)chunks[i].offset, chunks[i].size, SYNC_FILE_RANGE_WRITE);
+    return 0;
+}
+
+void flush_start(struct flush *flush)
+{
+    run_file_job(reopen, &(struct reopening){&flush->writer, start_writeback, flush->chunks});
 }
 
 bool chunk_append(struct chunk *chunk, uint64_t ticket, const struct event *event)

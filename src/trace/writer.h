@@ -27,6 +27,16 @@ struct trace_writer {
     ARRAY(struct chunk) ring; /* full routine chunks, oldest first from `oldest` on */
     size_t oldest;
     uint64_t ring_bytes;
+    size_t unflushed; /* the newest of the ring, in a large trace */
+};
+
+enum {
+    FLUSHED_AT_ONCE = 16
+};
+
+struct flush {
+    struct trace_writer writer; /* a copy, to find the file by */
+    struct chunk chunks[FLUSHED_AT_ONCE];
 };
 
 /* Fails with EEXIST rather than touch a file or link that is already there. */
@@ -37,6 +47,12 @@ int trace_writer_open(struct trace_writer *writer, const char *path, uint64_t li
 int trace_writer_take(struct trace_writer *writer, struct chunk *chunk, uint32_t size,
                       bool is_kept);
 void trace_writer_give_back(struct trace_writer *writer, struct chunk *chunk);
+
+/* Left alone, the kernel writes most of a large trace to disk in one burst, which stalls launches.
+ * The first of these returns true if full chunks are due to be written. The second starts that. It
+ * may block, and needs nothing of the writer. */
+bool trace_writer_plan_flush(struct trace_writer *writer, struct flush *flush);
+void flush_start(struct flush *flush);
 
 /* One call is much cheaper than a page fault for every 64 launches. */
 void chunk_prefault(const struct chunk *chunk);

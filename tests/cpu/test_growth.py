@@ -1,6 +1,8 @@
 """Memory, the trace and reports grow with what a program does."""
 
+import ctypes
 import json
+import mmap
 
 import pytest
 from support.product import HEADLINE, ROOT
@@ -31,6 +33,23 @@ def test_each_piece_of_work_costs_little(product, workload, count, trace_bytes, 
     assert (traced.process["launches"], traced.findings) == (count, [])
     assert size / count < trace_bytes
     assert added_kib * 1024 / count < memory_bytes
+
+
+def dirty_bytes(path):
+    cachestat, whole_file, pages = 451, (ctypes.c_uint64 * 2)(), (ctypes.c_uint64 * 5)()
+    with path.open("rb") as file:
+        if ctypes.CDLL(None).syscall(cachestat, file.fileno(), whole_file, pages, 0):
+            pytest.skip("needs cachestat, of Linux 6.5")
+    return pages[1] * mmap.PAGESIZE
+
+
+@pytest.mark.usefixtures("unsanitized")
+def test_a_large_trace_goes_to_disk_as_it_grows(product):
+    """A sync of the whole system during the run can hide a failure."""
+    command = [product.build / "tests/programs/growth", "slowest_launch", 2_500_000]
+    (trace,) = product.traced(*command, log="findings").traces.iterdir()
+    assert trace.stat().st_size > 150 << 20
+    assert dirty_bytes(trace) < 100 << 20
 
 
 def test_every_stack_comes_back_whole(product):

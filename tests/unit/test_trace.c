@@ -123,6 +123,31 @@ static void kept_events_cannot_take_the_whole_ring(void **state)
     assert_true(trace->writer.ring_bytes > LIMIT / 5);
 }
 
+static void pass_chunks(struct trace_writer *writer, int count)
+{
+    for (int i = 0; i < count; i++) {
+        struct chunk chunk;
+        assert_int_equal(trace_writer_take(writer, &chunk, 1 << 20, false), 0);
+        trace_writer_give_back(writer, &chunk);
+    }
+}
+
+static void only_a_large_trace_is_flushed_and_each_chunk_once(void **state)
+{
+    struct trace_writer *writer = &((struct written *)*state)->writer;
+    struct flush flush;
+    writer->limit = 96 << 20;
+    pass_chunks(writer, 64);
+    assert_false(trace_writer_plan_flush(writer, &flush));
+    pass_chunks(writer, 32 + 96 + 96);
+    for (uint64_t mib = 0; mib < 96; mib++) {
+        if (mib % FLUSHED_AT_ONCE == 0)
+            assert_true(trace_writer_plan_flush(writer, &flush));
+        assert_int_equal(flush.chunks[mib % FLUSHED_AT_ONCE].offset >> 20, mib);
+    }
+    assert_false(trace_writer_plan_flush(writer, &flush));
+}
+
 static void every_type_has_a_schema_that_fits(void **state)
 {
     (void)state;
@@ -140,6 +165,7 @@ int main(void)
         WITH_TRACE(kept_events_and_the_latest_others_come_back_in_order),
         WITH_TRACE(an_unknown_event_is_skipped_only_if_it_says_so),
         WITH_TRACE(kept_events_cannot_take_the_whole_ring),
+        WITH_TRACE(only_a_large_trace_is_flushed_and_each_chunk_once),
         cmocka_unit_test(every_type_has_a_schema_that_fits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

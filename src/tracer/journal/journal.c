@@ -170,6 +170,7 @@ void journal_wait(uint64_t until)
 void journal_tend(void)
 {
     lanes_tend();
+    trace_file_flush();
     journal_raise_urgency(URGENCY_NOW);
 }
 

@@ -105,6 +105,16 @@ void trace_file_give_back(struct chunk *chunk)
     lock_release(&lock);
 }
 
+void trace_file_flush(void)
+{
+    struct flush flush;
+    lock_take(&lock);
+    bool is_due = header && trace_writer_plan_flush(&writer, &flush);
+    lock_release(&lock);
+    if (is_due)
+        flush_start(&flush);
+}
+
 char *trace_file_take_problem(void)
 {
     return atomic_exchange(&problem, NULL);

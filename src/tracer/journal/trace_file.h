@@ -11,6 +11,9 @@ bool trace_file_is_open(void);
 void trace_file_take(struct chunk *chunk, uint32_t size, bool is_kept);
 void trace_file_give_back(struct chunk *chunk);
 
+/* Sends some full chunks of a large trace on their way to the disk. It may block. */
+void trace_file_flush(void);
+
 /* Why writing has stopped, once; else null. The caller frees it. */
 char *trace_file_take_problem(void);
 
