@@ -15,6 +15,7 @@
 #include "tracer/journal/evidence.h"
 #include "tracer/live/live.h"
 #include "tracer/model/doubt.h"
+#include "tracer/model/printf_buffer.h"
 #include "tracer/model/stream_markers.h"
 #include "tracer/model/threads.h"
 #include "tracer/public_api.h"
@@ -162,8 +163,10 @@ static void exit_is_near(const struct exit_facts *facts)
 static void end_trace(void *status)
 {
     lock_take(&fault_lock);
-    if (tracer_state == TRACER_TRACING)
+    if (tracer_state == TRACER_TRACING) {
+        printf_release_failures();
         restate_at_end();
+    }
     tracer_state = TRACER_STOPPED;
     if (process_is_recorded())
         live_finish(*(int *)status);

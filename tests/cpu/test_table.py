@@ -80,6 +80,8 @@ def flags_in(product, cubin):
 def test_a_kernel_s_traits(product):
     assert flags_in(product, product.build / "tests/programs/traits.cubin") == {
         "prints_through_a_call": PRINTS,
+        "printer": PRINTS,
+        "late_printer": PRINTS,
         "does_nothing": IS_EMPTY,
         "recurses": MAY_RECURSE,
         "triggers": TRIGGERS_EARLY,

@@ -44,6 +44,16 @@ def test_sample(product, gpu, name, keep_recording):
         assert sorted(traced.stdout.splitlines()) == sorted(native.stdout.splitlines())
 
 
+@pytest.mark.parametrize("name", ["printf_33_values", "printf_overflow"])
+def test_a_printer_is_named_when_launches_block(product, name):
+    sample = Sample(name)
+    variables = sample.variables | {"CUDA_LAUNCH_BLOCKING": 1}
+    traced = run_until_undisturbed(
+        lambda: product.traced(product.build / "kernels" / name, env=variables)
+    )
+    sample.check_trace(product, traced.traces, traced.stderr)
+
+
 @pytest.mark.parametrize("name", [name for name in SAMPLES if "// healthy" in Sample(name).lines])
 def test_a_healthy_sample_passes_every_check(product, gpu, name):
     sample, program = Sample(name), product.build / "kernels" / name

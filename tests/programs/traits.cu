@@ -27,6 +27,16 @@ __global__ void prints_through_a_call()
     say();
 }
 
+__global__ void printer()
+{
+    printf("line\n");
+}
+
+__global__ void late_printer()
+{
+    printf("line\n");
+}
+
 __global__ void recurses(int *target)
 {
     *target = fibonacci(*target);

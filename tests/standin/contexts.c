@@ -60,7 +60,7 @@ int standin_notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, CUpti_ApiCa
     if (has_jitter && site == CUPTI_API_EXIT && rand_r(&seed) % 8 == 0)
         usleep((unsigned)rand_r(&seed) % LONGEST_JITTER_US);
     if (is_launch && site == CUPTI_API_EXIT && standin_has("slow-return") &&
-        strstr(symbol, "guilty"))
+        (strstr(symbol, "guilty") || strstr(symbol, "late_")))
         usleep(SLOW_RETURN_US);
     if (hook)
         hook(

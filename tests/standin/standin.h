@@ -26,7 +26,8 @@
  *   stuck-registration (pinning memory waits until another thread has launched)
  *   cupti-taken, cupti-needs-device, cupti-refuses, cupti-holds-on (finalising does not detach),
  *   slow-finalise
- *   jitter (calls take random times), slow-return (a guilty launch returns long after it is queued)
+ *   jitter (calls take random times), slow-return (a "guilty" or "late_" launch returns long
+ *   after it is queued)
  */
 #pragma once
 

@@ -40,6 +40,7 @@ class Sample:
         assert bool(expected) != ("// healthy" in self.lines)
         assert [f["kind"] for f in findings] == [kind for _, kind, _ in expected], text
         for finding, (where, _, quotes) in zip(findings, expected, strict=True):
+            assert finding["launches"] or finding["noticed"], text
             culprit, *others = finding["launches"] or [finding["noticed"]]
             assert len(others) + 1 == int(self.setting("suspects") or 1), text
             assert place(culprit["stack"]) == where, text

@@ -132,6 +132,8 @@ static void before_submitting(struct thread *thread, const struct cuda_call *cal
                                     : stream->marker_queued;
     if (details->waiting)
         wait_begin_for_copy(thread, call);
+    if (details->work == WORK_LAUNCH || details->work == WORK_GRAPH)
+        printf_launch_begins(thread);
 }
 
 /* A written marker between two programmatic dependent launches would undo their overlap. Where the
@@ -389,6 +391,8 @@ static void after_submitting(struct thread *thread, const struct cuda_call *call
     }
     bool is_queued = call->succeeded ? call->details.waiting != WAITS : may_have_run(call, stream);
     bool sync_is_safe = is_queued && note_accepted(thread, call);
+    if (!thread->submissions)
+        printf_launch_ends(thread);
     if (checks_are_on() && call->succeeded && !is_queued)
         check_blocking_copy(thread, call);
     for (size_t i = 0; i < COUNT_OF(call->details.events) && call->details.events[i]; i++)
@@ -450,6 +454,7 @@ static void after_submitting_on_devices(struct thread *thread, const struct cuda
     }
     free(thread->submissions);
     thread->submissions = NULL;
+    printf_launch_ends(thread);
 }
 
 const struct handlers SUBMIT_ON_DEVICES = {before_submitting_on_devices,

@@ -7,6 +7,8 @@
 #include "tracer/journal/definitions.h"
 #include "tracer/journal/evidence.h"
 
+#include <stdatomic.h>
+
 enum {
     MOST_SEARCHES_AT_DRAINS = 8
 };
@@ -17,15 +19,26 @@ struct printer {
     const struct context *context;
 };
 
+struct held_failure {
+    union {
+        struct printf_drain_event drain;
+        struct long_printf_event line;
+    } event;
+    const struct context *context; /* null if it is not known */
+    uint64_t number, repeats;
+};
+
 /* It also guards each context's struct printf_watch. */
 static struct lock lock = LOCK(RANK_OWNER);
 static struct {
     struct map printers; /* site -> struct printer, until a sync has covered it */
     struct printf_figures total;
-    int searches;
+    ARRAY(struct held_failure) held;
+    int searches, open_drains;
     bool is_exiting, printed_at_exit;
 } usage GUARDED_BY(lock);
-static _Atomic bool has_printers;
+static _Atomic bool has_printers, holds_failures;
+static _Atomic uint64_t failures_seen;
 
 void printf_buffer_read_size(struct context *context)
 {
@@ -80,8 +93,9 @@ void printf_forget_finished_printers(void)
     if (!has_printers)
         return;
     lock_take(&lock);
+    bool are_needed = usage.open_drains || usage.held.count;
     MAP_FOR_EACH (struct printer, printer, &usage.printers)
-        if (stream_has_finished(printer->stream, printer->latest.work.sequence))
+        if (!are_needed && stream_has_finished(printer->stream, printer->latest.work.sequence))
             map_remove(&usage.printers, printer);
     has_printers = map_count(&usage.printers);
     lock_release(&lock);
@@ -133,6 +147,7 @@ static void seek_for_unexplained_output(void) NEEDS(lock)
 void printf_drain_begins(void)
 {
     lock_take(&lock);
+    usage.open_drains++;
     FOR_EACH_CONTEXT (context)
         context->printf.at_drain_start = read_context(context).low;
     seek_for_unexplained_output();
@@ -150,30 +165,90 @@ static bool every_buffer_is_readable(void)
     return readable > 1;
 }
 
-static void record_overflow(const struct context *context, struct printf_drain_event *drain)
-    NEEDS(lock)
+static void record_held(struct held_failure *held) NEEDS(lock)
 {
-    struct work_list printers = printers_in(context);
-    struct cause cause = {{printers.work.count ? printers.work.items[0].work.site : 0}};
-    if (failure_is_new(EVENT_PRINTF_DRAIN, cause))
+    struct event *event = &held->event.drain.head;
+    bool is_overflow = event->type == EVENT_PRINTF_DRAIN;
+    struct work_list printers = printers_in(held->context);
+    struct cause cause = {{printers.work.count ? printers.work.items[0].work.site : 0,
+                           is_overflow ? 0 : held->event.line.values}};
+    if (is_overflow)
+        printf_figures_add(&usage.total, printf_figures_of_drain(&held->event.drain));
+    if (failure_is_new(event->type, cause))
         record_suspects(SUSPECTED_OF_PRINTING, &printers, 0);
-    record_failure(&drain->head, cause, NULL);
+    for (uint64_t i = 0; i <= held->repeats; i++)
+        record_failure(event, cause, NULL);
     ARRAY_FREE(&printers.work);
+}
+
+static void hold(struct held_failure failure) NEEDS(lock)
+{
+    failure.number = ++failures_seen;
+    ARRAY_APPEND(&usage.held, failure);
+    holds_failures = true;
+}
+
+static void release_below(uint64_t number)
+{
+    lock_take(&lock);
+    size_t left = 0;
+    FOR_EACH (held, &usage.held) {
+        if (held->number < number)
+            record_held(held);
+        else
+            usage.held.items[left++] = *held;
+    }
+    usage.held.count = left;
+    holds_failures = left;
+    lock_release(&lock);
+}
+
+/* A launch's stamp is the number of the first failure that it could have caused. */
+static void release_complete_failures(void)
+{
+    if (!holds_failures)
+        return;
+    uint64_t next = failures_seen + 1, lowest = threads_lowest_launch_stamp();
+    release_below(lowest < next ? lowest : next);
+}
+
+void printf_launch_begins(struct thread *thread)
+{
+    atomic_store_explicit(&thread->launch_stamp, failures_seen + 1, memory_order_release);
+}
+
+void printf_launch_ends(struct thread *thread)
+{
+    thread->launch_stamp = 0;
+    release_complete_failures();
+}
+
+void printf_release_failures(void)
+{
+    if (holds_failures)
+        release_below(UINT64_MAX);
+}
+
+static bool count_repeat_of_line(uint32_t values) NEEDS(lock)
+{
+    FOR_EACH (held, &usage.held)
+        if (held->event.line.head.type == EVENT_LONG_PRINTF && held->event.line.values == values) {
+            held->number = ++failures_seen;
+            held->repeats++;
+            return true;
+        }
+    return false;
 }
 
 void printf_note_long_format(uint32_t values)
 {
+    struct long_printf_event line = {EVENT_HEAD(EVENT_LONG_PRINTF, long_printf_event), values,
+                                     journal_time()};
     lock_take(&lock);
-    struct work_list printers = printers_in(NULL);
-    struct cause cause = {{printers.work.count ? printers.work.items[0].work.site : 0, values}};
-    if (failure_is_new(EVENT_LONG_PRINTF, cause))
-        record_suspects(SUSPECTED_OF_PRINTING, &printers, 0);
-    record_failure(&(struct long_printf_event){EVENT_HEAD(EVENT_LONG_PRINTF, long_printf_event),
-                                               values, journal_time()}
-                        .head,
-                   cause, NULL);
+    if (!count_repeat_of_line(values))
+        hold((struct held_failure){.event.line = line});
     lock_release(&lock);
-    ARRAY_FREE(&printers.work);
+    release_complete_failures();
 }
 
 /* Returns whether the context had output, and its counters could be read. */
@@ -190,11 +265,12 @@ static bool record_drain(struct context *context, bool is_ambiguous) NEEDS(lock)
                                        after,
                                        is_ambiguous};
     printf_measure(&watch->position, &drain);
-    printf_figures_add(&usage.total, printf_figures_of_drain(&drain));
-    if (drain.lost)
-        record_overflow(context, &drain);
-    else
+    if (drain.lost) {
+        hold((struct held_failure){.event.drain = drain, .context = context});
+    } else {
+        printf_figures_add(&usage.total, printf_figures_of_drain(&drain));
         record(&drain.head);
+    }
     watch->printed_through = after;
     watch->surely_printed_through = watch->at_drain_start;
     return true;
@@ -215,7 +291,9 @@ void printf_drain_ends(uint64_t lines, uint64_t text_bytes)
     printf_figures_add(&usage.total, printf_figures_of_output(&printed));
     usage.printed_at_exit |= usage.is_exiting;
     (usage.is_exiting ? record_kept : record)(&printed.head);
+    usage.open_drains--;
     lock_release(&lock);
+    release_complete_failures();
 }
 
 /* Written, in all contexts, and not yet printed. */

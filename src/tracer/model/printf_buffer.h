@@ -1,10 +1,16 @@
 /* The use of each context's printf buffer, and the launches that may have written to it. */
 #pragma once
 
-#include "tracer/model/streams.h"
+#include "tracer/model/threads.h"
 
 /* Applies the printf-buffer option to the context, which must be current, and records its size. */
 void printf_buffer_read_size(struct context *context);
+
+/* The driver may print a launch's output before its call returns. So a failure of printf is held
+ * until the launches that were under way have been added as printers, or the program ends. */
+void printf_launch_begins(struct thread *thread);
+void printf_launch_ends(struct thread *thread);
+void printf_release_failures(void);
 
 /* For work that can print. */
 void printf_add_printer(struct stream *stream, const struct queued_work *queued);

@@ -113,6 +113,18 @@ void threads_record_blocked(void)
     lock_release(&lock);
 }
 
+uint64_t threads_lowest_launch_stamp(void)
+{
+    uint64_t lowest = UINT64_MAX;
+    lock_take(&lock);
+    MAP_FOR_EACH (struct thread, thread, &threads) {
+        uint64_t stamp = thread->launch_stamp;
+        lowest = stamp && stamp < lowest ? stamp : lowest;
+    }
+    lock_release(&lock);
+    return lowest;
+}
+
 uint64_t threads_cpu_time_of_others(void)
 {
     uint64_t used = 0;

@@ -85,6 +85,7 @@ struct thread {
     /* Other threads read these. */
     _Atomic uint32_t blocked_in; /* a stack, while hangs are watched */
     _Atomic CUcontext blocked_on;
+    _Atomic uint64_t launch_stamp; /* inside a launch, printf_buffer.c's number for it; else 0 */
 };
 
 /* `on_end` runs inside the guard, as a thread that has made a traced call ends. */
@@ -107,6 +108,9 @@ uint32_t thread_note_ranges(struct thread *thread);
 /* These know of blocked threads only while hangs are watched. */
 bool threads_blocked_on(CUcontext context);
 void threads_record_blocked(void);
+
+/* The lowest stamp of a launch that is under way, or UINT64_MAX. */
+uint64_t threads_lowest_launch_stamp(void);
 
 /* The CPU time that the other threads which have called CUDA have used. */
 uint64_t threads_cpu_time_of_others(void);
