@@ -16,11 +16,20 @@ class Measured(NamedTuple):
     growth_kib: float
 
 
-def run(setup: Setup, mode: Mode, workload: str, count: int) -> Measured:
+def figures(setup: Setup, mode: Mode, workload: str, count: int) -> list[float]:
     shutil.rmtree(setup.scratch / "traces", ignore_errors=True)
     words = [str(setup.build / "tests/programs/growth"), workload, str(count)]
     done = subprocess.run(words, env=os.environ | mode.variables, capture_output=True, check=True)
-    return Measured(*map(float, done.stdout.split()))
+    return [float(word) for word in done.stdout.split()]
+
+
+def run(setup: Setup, mode: Mode, workload: str, count: int) -> Measured:
+    return Measured(*figures(setup, mode, workload, count))
+
+
+def slowest_launches(setup: Setup, mode: Mode) -> str:
+    runs = [figures(setup, mode, "slowest_launch", 20_000_000) for _ in range(5)]
+    return ", ".join(f"{1000 * slowest:.1f} ({1000 * wait:.1f})" for wait, slowest, *_ in runs)
 
 
 def per_round(setup: Setup, native: Mode, traced: Mode, workload: str, count: int) -> str:
@@ -50,9 +59,9 @@ def without_gpu(setup: Setup) -> None:
     traces = setup.scratch / "traces"
     small = Mode(setup.traced(trace_limit="64M").variables | standin)
     for title, mode in (("natively", native), ("at a limit of 64M", small), ("at 1G", traced)):
-        runs = [1000 * run(setup, mode, "slowest_launch", 20_000_000).seconds for _ in range(5)]
         row(
-            f"the slowest of 20 million launches, {title}", f"{min(runs):.1f} to {max(runs):.1f} ms"
+            f"ms of the slowest of 20 million launches (and the longest wait), {title}",
+            slowest_launches(setup, mode),
         )
     row(
         "memory of a process with 262,144 stacks",

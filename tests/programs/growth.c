@@ -5,23 +5,37 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 
 enum {
     LARGE_GRAPH = 300,
     SMALL_GRAPH = 50,
-    WARM_UP = 10
+    WARM_UP = 10,
+    LAUNCHES_IN_A_SAMPLE = 100
 };
 
 static CUstream stream;
 static struct launch empty;
 static long warm_kib;
 
-static double now(void)
+static double read_clock(clockid_t clock)
 {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(clock, &time);
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static double now(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+static long times_asleep(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
 }
 
 static long peak_kib(void)
@@ -75,16 +89,35 @@ static double findings(long count)
     return 0;
 }
 
-/* The seconds of the slowest launch, once its line has been logged. */
-static double slowest_launch(long count)
+static double slowest_of(long count)
 {
     double slowest = 0;
     for (long i = 0; i < count; i++) {
         double start = now();
         launch_empty(stream, 1);
         double took = now() - start;
-        slowest = i >= WARM_UP && took > slowest ? took : slowest;
+        slowest = took > slowest ? took : slowest;
     }
+    return slowest;
+}
+
+/* The seconds of the slowest launch, once its line has been logged. It also prints the longest
+ * wait, which leaves out time for which the system took the core away. A thread that waits for a
+ * lock or a disk sleeps. If it never slept, the tracer took no more than its processor time. */
+static double slowest_launch(long count)
+{
+    double slowest = 0, longest_wait = 0;
+    slowest_of(WARM_UP);
+    for (long done = 0; done < count; done += LAUNCHES_IN_A_SAMPLE) {
+        long sleeps = times_asleep();
+        double start = read_clock(CLOCK_THREAD_CPUTIME_ID);
+        double took = slowest_of(LAUNCHES_IN_A_SAMPLE);
+        double worked = read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
+        double wait = times_asleep() == sleeps && worked < took ? worked : took;
+        slowest = took > slowest ? took : slowest;
+        longest_wait = wait > longest_wait ? wait : longest_wait;
+    }
+    printf("%f\n", longest_wait);
     return slowest;
 }
 
