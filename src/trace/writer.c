@@ -17,12 +17,18 @@
 #endif
 
 enum {
-    LARGE_TRACE = 64 << 20
+    LARGE_TRACE = 64 << 20,
+    RESERVED_AHEAD = 8 << 20
+};
+
+struct file {
+    int descriptor;
+    uint64_t size; /* when it was opened; all of that has blocks */
 };
 
 struct reopening {
     struct trace_writer *writer;
-    int (*step)(struct trace_writer *, struct chunk *, int file); /* may be null */
+    int (*step)(struct trace_writer *, struct chunk *, struct file);
     struct chunk *chunk;
     int error;
 };
@@ -39,17 +45,23 @@ static void reopen(void *argument)
     if (fstat(file, &status) != 0 || status.st_dev != job->writer->device ||
         status.st_ino != job->writer->inode)
         job->error = ESTALE;
-    else if (job->step)
-        job->error = job->step(job->writer, job->chunk, file);
+    else
+        job->error =
+            job->step(job->writer, job->chunk, (struct file){file, (uint64_t)status.st_size});
     close(file);
 }
 
-/* Touching a mapped page that has no block raises SIGBUS, and growing a file past the process's
- * limit raises SIGXFSZ. Either would kill the program. */
-static int reserve(int file, uint64_t offset, uint64_t size)
+/* Growing a file past the process's limit raises SIGXFSZ, which would kill the program. */
+static bool may_grow_to(uint64_t size)
 {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && offset + size > limit.rlim_cur)
+    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur;
+}
+
+/* Touching a mapped page that has no block raises SIGBUS. */
+static int reserve(int file, uint64_t offset, uint64_t size)
+{
+    if (!may_grow_to(offset + size))
         return EFBIG;
     int error;
     do
@@ -63,6 +75,7 @@ static size_t into_page(uint64_t offset)
     return offset % (uint64_t)sysconf(_SC_PAGESIZE);
 }
 
+/* Without MADV_RANDOM, a launch's first store can make the kernel read megabytes ahead. */
 static void *map_part(int file, uint64_t offset, size_t size)
 {
     size_t lead = into_page(offset);
@@ -71,6 +84,7 @@ static void *map_part(int file, uint64_t offset, size_t size)
     if (memory == MAP_FAILED)
         return NULL;
     madvise(memory, lead + size, MADV_DONTFORK);
+    madvise(memory, lead + size, MADV_RANDOM);
     return memory + lead;
 }
 
@@ -125,12 +139,13 @@ _Static_assert(sizeof(struct ring_header) + sizeof(struct chunk_header) +
                "any event fits the first chunk, which gives up room for the file's header");
 
 /* Growing a file that ends inside a page waits for that page to be written back. */
-static int grow(struct trace_writer *writer, struct chunk *chunk, int file)
+static int grow(struct trace_writer *writer, struct chunk *chunk, struct file file)
 {
     chunk->offset = writer->header->end;
     chunk->size -= chunk->offset % SMALLEST_CHUNK;
-    int error = reserve(file, chunk->offset, chunk->size);
-    error = error ? error : start_chunk(chunk, file);
+    bool is_reserved = chunk->offset + chunk->size <= file.size;
+    int error = is_reserved ? 0 : reserve(file.descriptor, chunk->offset, chunk->size);
+    error = error ? error : start_chunk(chunk, file.descriptor);
     if (!error)
         STORE(writer->header->end, chunk->offset + chunk->size);
     return error;
@@ -142,7 +157,7 @@ static void raise_to(uint64_t *place, uint64_t value)
         STORE(*place, value);
 }
 
-static int reuse(struct trace_writer *writer, struct chunk *chunk, int file)
+static int reuse(struct trace_writer *writer, struct chunk *chunk, struct file file)
 {
     if (writer->ring_bytes < writer->limit / 4)
         return EOVERFLOW;
@@ -158,7 +173,7 @@ static int reuse(struct trace_writer *writer, struct chunk *chunk, int file)
     raise_to(&horizon->ticket, oldest.end.ticket);
     chunk->offset = oldest.offset;
     chunk->size = oldest.size;
-    return start_chunk(chunk, file);
+    return start_chunk(chunk, file.descriptor);
 }
 
 int trace_writer_take(struct trace_writer *writer, struct chunk *chunk, uint32_t size, bool is_kept)
@@ -170,11 +185,14 @@ int trace_writer_take(struct trace_writer *writer, struct chunk *chunk, uint32_t
     return job.error;
 }
 
+/* MADV_WILLNEED asks a disk or a server for all of the pages at once. */
 void chunk_prefault(const struct chunk *chunk)
 {
+    if (!chunk->header)
+        return;
     size_t lead = into_page(chunk->offset);
-    if (chunk->header)
-        madvise((char *)chunk->header - lead, lead + chunk->size, MADV_POPULATE_WRITE);
+    madvise((char *)chunk->header - lead, lead + chunk->size, MADV_WILLNEED);
+    madvise((char *)chunk->header - lead, lead + chunk->size, MADV_POPULATE_WRITE);
 }
 
 void trace_writer_give_back(struct trace_writer *writer, struct chunk *chunk)
@@ -204,17 +222,28 @@ bool trace_writer_plan_flush(struct trace_writer *writer, struct flush *flush)
     return true;
 }
 
-static int start_writeback(struct trace_writer *writer, struct chunk *chunks, int file)
+/* Not posix_fallocate: where that is emulated, it writes to pages that may be in use by then. */
+static void reserve_ahead(const struct trace_writer *writer, struct file file)
 {
-    (void)writer;
+    uint64_t end = __atomic_load_n(&writer->header->end, __ATOMIC_SEQ_CST);
+    uint64_t size = file.size + RESERVED_AHEAD;
+    size = size < writer->limit ? size : writer->limit;
+    if (file.size < end + RESERVED_AHEAD && size > file.size && may_grow_to(size))
+        fallocate(file.descriptor, 0, (off_t)file.size, (off_t)(size - file.size));
+}
+
+static int tend_file(struct trace_writer *writer, struct chunk *full, struct file file)
+{
+    reserve_ahead(writer, file);
     for (size_t i = 0; i < FLUSHED_AT_ONCE; i++)
-        sync_file_range(file, (off_t)chunks[i].offset, chunks[i].size, SYNC_FILE_RANGE_WRITE);
+        sync_file_range(file.descriptor, (off_t)full[i].offset, full[i].size,
+                        SYNC_FILE_RANGE_WRITE);
     return 0;
 }
 
 void flush_start(struct flush *flush)
 {
-    run_file_job(reopen, &(struct reopening){&flush->writer, start_writeback, flush->chunks});
+    run_file_job(reopen, &(struct reopening){&flush->writer, tend_file, flush->chunks});
 }
 
 bool chunk_append(struct chunk *chunk, uint64_t ticket, const struct event *event)
@@ -232,9 +261,16 @@ void trace_header_mark(struct ring_header *header, uint32_t flag)
     __atomic_fetch_or(&header->trace.flags, flag, __ATOMIC_SEQ_CST);
 }
 
-int trace_writer_check(struct trace_writer *writer)
+static int trim(struct trace_writer *writer, struct chunk *unused, struct file file)
 {
-    struct reopening job = {writer};
+    (void)unused;
+    uint64_t end = writer->header->end;
+    return file.size > end && ftruncate(file.descriptor, (off_t)end) != 0 ? errno : 0;
+}
+
+int trace_writer_finish(struct trace_writer *writer)
+{
+    struct reopening job = {writer, trim};
     run_file_job(reopen, &job);
     return job.error == ENOENT || job.error == ESTALE || job.error == ELOOP ? job.error : 0;
 }

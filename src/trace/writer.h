@@ -49,8 +49,9 @@ int trace_writer_take(struct trace_writer *writer, struct chunk *chunk, uint32_t
 void trace_writer_give_back(struct trace_writer *writer, struct chunk *chunk);
 
 /* Left alone, the kernel writes most of a large trace to disk in one burst, which stalls launches.
- * The first of these returns true if full chunks are due to be written. The second starts that. It
- * may block, and needs nothing of the writer. */
+ * The first of these returns true if full chunks are due to be written. The second starts that, and
+ * reserves blocks for the chunks to come, since finding them can mean reading the disk. It may
+ * block, and needs nothing of the writer. */
 bool trace_writer_plan_flush(struct trace_writer *writer, struct flush *flush);
 void flush_start(struct flush *flush);
 
@@ -63,5 +64,5 @@ bool chunk_append(struct chunk *chunk, uint64_t ticket, const struct event *even
 /* Takes enum trace_flag. It needs no space, descriptor or lock. */
 void trace_header_mark(struct ring_header *header, uint32_t flag);
 
-/* Reports a file that has been removed or replaced. */
-int trace_writer_check(struct trace_writer *writer);
+/* Gives up the room that no chunk has taken. Reports a file that has been removed or replaced. */
+int trace_writer_finish(struct trace_writer *writer);

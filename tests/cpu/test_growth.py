@@ -52,6 +52,30 @@ def test_a_large_trace_goes_to_disk_as_it_grows(product):
     assert dirty_bytes(trace) < 100 << 20
 
 
+# Slow launches and a quick disk let the tracer's thread keep up on a busy machine.
+COUNT_LATE_RESERVATIONS = r"""
+int sync_file_range(int file, off_t offset, off_t size, unsigned flags) { return 0; }
+int posix_fallocate(int file, off_t offset, off_t size) {
+    if (offset > 80 << 20) puts("late");
+    usleep(1000);
+    return syscall(SYS_fallocate, file, 0, offset, size) ? errno : 0;
+}
+"""
+
+
+@pytest.mark.usefixtures("unsanitized")
+def test_launches_do_not_reserve_a_large_trace_s_blocks(product, build_host):
+    counter = build_host(COUNT_LATE_RESERVATIONS, "counter.c", "-shared", "-fPIC")
+    command = [product.build / "tests/programs/growth", "slowest_launch", 2_500_000]
+    traced = product.traced(*command, env={"LD_PRELOAD": f"{counter} {product.preload}"})
+    (trace,) = traced.traces.iterdir()
+    with trace.open("rb") as file:
+        end_of_last_chunk = int.from_bytes(file.read(24)[16:], "little")
+    assert trace.stat().st_size == end_of_last_chunk > 150 << 20
+    assert traced.process["launches"] == 2_500_010
+    assert traced.stdout.count("late") < 150  # of 290 chunks
+
+
 def test_every_stack_comes_back_whole(product):
     launches = grow(product, "stacks", 512)[0].events("launch")
     first_half = launches[0]["stack"][2]["line"]

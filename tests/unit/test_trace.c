@@ -5,7 +5,11 @@
 #include "trace/writer.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -148,6 +152,73 @@ static void only_a_large_trace_is_flushed_and_each_chunk_once(void **state)
     assert_false(trace_writer_plan_flush(writer, &flush));
 }
 
+static uint64_t file_size(const struct trace_writer *writer)
+{
+    struct stat status;
+    assert_int_equal(stat(writer->path, &status), 0);
+    assert_true(status.st_blocks * 512 >= status.st_size);
+    return (uint64_t)status.st_size;
+}
+
+static uint64_t size_after_flush(struct trace_writer *writer, int chunks)
+{
+    struct flush flush;
+    pass_chunks(writer, chunks);
+    assert_true(trace_writer_plan_flush(writer, &flush));
+    flush_start(&flush);
+    return file_size(writer);
+}
+
+static void blocks_are_reserved_ahead_within_the_limit(void **state)
+{
+    struct trace_writer *writer = &((struct written *)*state)->writer;
+    writer->limit = 100 << 20;
+    assert_int_equal(size_after_flush(writer, 80), 88 << 20);
+    assert_int_equal(size_after_flush(writer, 16), 100 << 20);
+    assert_int_equal(trace_writer_finish(writer), 0);
+    assert_int_equal(file_size(writer), 96 << 20);
+}
+
+static void reserving_ahead_heeds_the_process_s_limit(void **state)
+{
+    struct trace_writer *writer = &((struct written *)*state)->writer;
+    struct rlimit before;
+    writer->limit = 100 << 20;
+    getrlimit(RLIMIT_FSIZE, &before);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){84 << 20, before.rlim_max});
+    uint64_t size = size_after_flush(writer, 80);
+    setrlimit(RLIMIT_FSIZE, &before);
+    assert_int_equal(size, 80 << 20);
+}
+
+static size_t cached_pages(const char *path, off_t offset, size_t size)
+{
+    size_t pages = size / (size_t)sysconf(_SC_PAGESIZE), cached = 0;
+    unsigned char *states = alloc_zeroed(pages);
+    int file = open(path, O_RDONLY);
+    void *memory = mmap(NULL, size, PROT_READ, MAP_SHARED, file, offset);
+    assert_int_equal(mincore(memory, size, states), 0);
+    for (size_t i = 0; i < pages; i++)
+        cached += states[i] & 1;
+    munmap(memory, size);
+    close(file);
+    free(states);
+    return cached;
+}
+
+static void taking_a_chunk_reads_nothing_beyond_it(void **state)
+{
+    struct trace_writer *writer = &((struct written *)*state)->writer;
+    struct chunk chunk;
+    writer->limit = 100 << 20;
+    assert_int_equal(size_after_flush(writer, 80), 88 << 20);
+    size_t before = cached_pages(writer->path, 82 << 20, 6 << 20);
+    assert_int_equal(trace_writer_take(writer, &chunk, 2 << 20, false), 0);
+    chunk_prefault(&chunk);
+    assert_in_range(cached_pages(writer->path, 82 << 20, 6 << 20), 0, before);
+    trace_writer_give_back(writer, &chunk);
+}
+
 static void every_type_has_a_schema_that_fits(void **state)
 {
     (void)state;
@@ -166,6 +237,9 @@ int main(void)
         WITH_TRACE(an_unknown_event_is_skipped_only_if_it_says_so),
         WITH_TRACE(kept_events_cannot_take_the_whole_ring),
         WITH_TRACE(only_a_large_trace_is_flushed_and_each_chunk_once),
+        WITH_TRACE(blocks_are_reserved_ahead_within_the_limit),
+        WITH_TRACE(reserving_ahead_heeds_the_process_s_limit),
+        WITH_TRACE(taking_a_chunk_reads_nothing_beyond_it),
         cmocka_unit_test(every_type_has_a_schema_that_fits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -123,7 +123,7 @@ char *trace_file_take_problem(void)
 void trace_file_close(void)
 {
     lock_take(&lock);
-    int error = header ? trace_writer_check(&writer) : 0;
+    int error = header ? trace_writer_finish(&writer) : 0;
     if (error)
         stop(error);
     header = NULL;

@@ -11,7 +11,7 @@ bool trace_file_is_open(void);
 void trace_file_take(struct chunk *chunk, uint32_t size, bool is_kept);
 void trace_file_give_back(struct chunk *chunk);
 
-/* Sends some full chunks of a large trace on their way to the disk. It may block. */
+/* Sends some full chunks of a large trace to the disk, and makes room for more. It may block. */
 void trace_file_flush(void);
 
 /* Why writing has stopped, once; else null. The caller frees it. */
