@@ -19,12 +19,13 @@ def kernels_named(request, product, build_host):
         ("long-printf", "1,3", 3) if kind == "printf-arguments" else ("", "9,256", 1)
     )
 
-    def run(body, **options):
+    def run(body, also=(), **options):
         host = build_host(PROGRAM % body, "host.c", f"-DSHAPE={shape}")
         cubin = product.build / "tests/programs/traits.cubin"
         traced = product.traced(host, cubin, env={"STANDIN": f"slow-return {switch}"}, **options)
-        finding = traced.findings[-1]
-        assert (finding["kind"], finding["count"] >= count) == (kind, True)
+        finding = [found for found in traced.findings if found["kind"] == kind][-1]
+        assert finding["count"] >= count
+        assert set(traced.kinds) == {kind, *also}
         kernels = {launch["kernel"] for launch in finding["launches"]}
         live = traced.stderr.rpartition(f"warning[{kind}]")[2].partition("help:")[0]
         assert all(f": {kernel} <<<" in live for kernel in kernels)
@@ -54,6 +55,7 @@ def test_a_sync_that_ends_during_another_thread_s_drain(kernels_named):
 
 @pytest.mark.parametrize("ending", ["exit(0)", "usleep(1000000); raise(SIGKILL)"])
 def test_another_thread_s_launches_hide_no_finding(kernels_named, ending):
+    """The spinner is still in flight at the end, whether or not the other thread's launch is."""
     body = f"""launch("printer", SHAPE, 0); pthread_create(&other, 0, launch_late, 0);
-        usleep(20000); synchronise(); {ending}"""
-    assert kernels_named(body, exit_wait_s=0) == {"printer"}
+        usleep(20000); synchronise(); launch("spinner", 60000, 1, 2); {ending}"""
+    assert kernels_named(body, also=["not-traced"], exit_wait_s=0) == {"printer"}
