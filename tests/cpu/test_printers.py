@@ -54,8 +54,9 @@ def test_a_sync_that_ends_during_another_thread_s_drain(kernels_named):
 
 
 @pytest.mark.parametrize("ending", ["exit(0)", "usleep(1000000); raise(SIGKILL)"])
-def test_another_thread_s_launches_hide_no_finding(kernels_named, ending):
-    """The spinner is still in flight at the end, whether or not the other thread's launch is."""
-    body = f"""launch("printer", SHAPE, 0); pthread_create(&other, 0, launch_late, 0);
-        usleep(20000); synchronise(); launch("spinner", 60000, 1, 2); {ending}"""
+def test_other_threads_launches_hide_no_finding(kernels_named, ending):
+    """One of the two threads is always inside a launch. The spinner is in flight at the end."""
+    body = f"""launch("printer", SHAPE, 0);
+        for (int i = 0; i < 2; i++) {{ pthread_create(&other, 0, launch_late, 0); usleep(40000); }}
+        synchronise(); launch("spinner", 60000, 1, 2); {ending}"""
     assert kernels_named(body, also=["not-traced"], exit_wait_s=0) == {"printer"}
