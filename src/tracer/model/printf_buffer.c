@@ -93,11 +93,13 @@ void printf_forget_finished_printers(void)
     if (!has_printers)
         return;
     lock_take(&lock);
-    bool are_needed = usage.open_drains || usage.held.count;
-    MAP_FOR_EACH (struct printer, printer, &usage.printers)
-        if (!are_needed && stream_has_finished(printer->stream, printer->latest.work.sequence))
-            map_remove(&usage.printers, printer);
-    has_printers = map_count(&usage.printers);
+    /* A failure that is held, or that an open drain may yet show, needs its printers. */
+    if (!usage.open_drains && !usage.held.count) {
+        MAP_FOR_EACH (struct printer, printer, &usage.printers)
+            if (stream_has_finished(printer->stream, printer->latest.work.sequence))
+                map_remove(&usage.printers, printer);
+        has_printers = map_count(&usage.printers);
+    }
     lock_release(&lock);
 }
 
