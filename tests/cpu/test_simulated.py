@@ -25,6 +25,13 @@ def test_random_program(product, program_seed):
     check_random_program(product, program_seed, {"STANDIN": "jitter" * (program_seed % 4 < 2)})
 
 
+@pytest.mark.parametrize(("ending", "questions"), [("in-order", 0), ("with-its-stream", 3)])
+def test_launches_ask_about_captures_only_while_one_may_go_on(product, ending, questions):
+    command = [product.build / "tests/programs/scene", "launches_after_capture", ending]
+    traced = product.traced(*command, env={"STANDIN": "tells-of-questions"})
+    assert (traced.findings, traced.stdout.count("asked about a capture")) == ([], questions)
+
+
 @pytest.mark.parametrize("name", ["many_streams", "deep_queue"])
 def test_written_markers_hold_up_the_gpu(product, name):
     check_written_markers_differ(product, name)

@@ -39,6 +39,17 @@ SCENE(capture_ends)
         end_capture();
 }
 
+SCENE(launches_after_capture)
+{
+    TRY(cuStreamBeginCapture(a, CU_STREAM_CAPTURE_MODE_RELAXED));
+    if (WORD_IS("with-its-stream"))
+        TRY(cuStreamDestroy(a));
+    else
+        end_capture();
+    for (int i = 0; i < 3; i++)
+        INNOCENT(b, 0);
+}
+
 SCENE(capture_ends_by_reset)
 {
     INNOCENT(b, 20 * MS);

@@ -22,6 +22,7 @@
  *   contents (all memory holds values, and copies move all their bytes), small-gpu (of 256 MiB)
  *   ignores-changes (to a call's arguments, by its callback), no-mappings, no-host-mappings
  *   tells-of-access (prints when a second device is let into a mapping), long-printf (of 36 values)
+ *   tells-of-questions (prints when it is asked whether a stream is capturing)
  *   barriers (a launch's event lists its channel first, as a graph's does)
  *   stuck-registration (pinning memory waits until another thread has launched)
  *   cupti-taken, cupti-needs-device, cupti-refuses, cupti-holds-on (finalising does not detach),

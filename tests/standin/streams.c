@@ -1,6 +1,9 @@
 /* libcuda.so.1: streams, events and capture. */
 #include "gpu.h"
 
+#include <stdio.h>
+#include <unistd.h>
+
 enum {
     NUMBERED_STREAMS = 1 << 14
 };
@@ -403,6 +406,8 @@ CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)
 
 CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)
 {
+    if (standin_has("tells-of-questions"))
+        dprintf(STDOUT_FILENO, "asked about a capture\n");
     struct capture *capture;
     return LOCKED(
         SET(captureStatus, (capture = capture_of(stream_of(hStream))) && !capture->is_foreign));

@@ -64,13 +64,13 @@ static void after_beginning(struct thread *thread, const struct cuda_call *call)
 static void after_ending(struct thread *thread, const struct cuda_call *call)
 {
     if (call->succeeded || !stream_is_capturing(call->details.stream))
-        capture_ended(thread->id, call->details.stream);
+        capture_ended(thread->id, call->details.stream, call->succeeded);
 }
 
 /* The graphics API runs the commands whenever it likes. */
 static void after_ending_foreign(struct thread *thread, const struct cuda_call *call)
 {
-    capture_ended(thread->id, call->details.stream);
+    capture_ended(thread->id, call->details.stream, false);
     if (call->succeeded)
         work_note_unknown(thread, call);
 }

@@ -8,7 +8,10 @@
 static struct lock lock = LOCK(RANK_OWNER);
 static ARRAY(struct capture) captures GUARDED_BY(lock);
 static _Atomic size_t active;
-static _Atomic bool has_begun, has_begun_foreign;
+static _Atomic bool has_begun_foreign;
+
+/* Those that the driver has not said are over. The list may drop one too soon, so this is apart. */
+static _Atomic size_t unended;
 
 bool captures_are_active(void)
 {
@@ -27,7 +30,7 @@ static bool is_captured_for_graphics(CUstream stream)
 
 bool stream_is_capturing(CUstream stream)
 {
-    if ((!has_begun && !model_is_doubted()) || stream == ANY_STREAM || stream == EVERY_STREAM)
+    if ((!unended && !model_is_doubted()) || stream == ANY_STREAM || stream == EVERY_STREAM)
         return false;
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     return driver.cuStreamIsCapturing(stream, &status) == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
@@ -64,8 +67,8 @@ void capture_begins(struct capture capture)
     lock_take(&lock);
     ARRAY_APPEND(&captures, capture);
     active = captures.count;
+    unended++;
     lock_release(&lock);
-    has_begun = true;
     if (capture.is_foreign)
         has_begun_foreign = true;
 }
@@ -82,14 +85,16 @@ void capture_has_begun(uint32_t thread, bool succeeded)
 {
     lock_take(&lock);
     END_THOSE(!succeeded && capture->is_beginning && capture->thread == thread)
+    unended -= !succeeded && unended;
     FOR_EACH (capture, &captures)
         capture->is_beginning &= capture->thread != thread;
     lock_release(&lock);
 }
 
-void capture_ended(uint32_t thread, CUstream origin)
+void capture_ended(uint32_t thread, CUstream origin, bool is_certain)
 {
     lock_take(&lock);
+    unended -= is_certain && unended;
     END_THOSE(capture->origin == origin && !capture->is_beginning &&
               (origin != CU_STREAM_PER_THREAD || capture->thread == thread))
     lock_release(&lock);

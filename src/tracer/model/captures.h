@@ -15,9 +15,9 @@ struct capture {
 /* Counting too many only costs time, so a capture counts from before its call goes ahead. */
 void capture_begins(struct capture capture);
 void capture_has_begun(uint32_t thread, bool succeeded);
-void capture_ended(uint32_t thread, CUstream origin);
+void capture_ended(uint32_t thread, CUstream origin, bool is_certain);
 
-/* It asks the driver. */
+/* It asks the driver, unless every capture has had a successful end. */
 bool stream_is_capturing(CUstream stream);
 
 bool captures_are_active(void);
