@@ -35,6 +35,18 @@ SCENE(unmapped)
     unmap_soon();
 }
 
+/* The tracer stops looking at a stream that many syncs have found idle. */
+SCENE(after_long_rest)
+{
+    INNOCENT(a, 0);
+    for (int i = 0; i < 40; i++) {
+        INNOCENT(b, 0);
+        TRY(cuStreamSynchronize(b));
+    }
+    TRY(cuCtxSynchronize());
+    GUILTY(a, 0);
+}
+
 SCENE(blocking_copy)
 {
     mapping = new_mapping();

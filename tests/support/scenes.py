@@ -158,6 +158,7 @@ SCENES = [
     Scene("deep_queue graphs"),
     Scene("query_after_copy"),
     Scene("failed_update", options=ALL),
+    fault("after_long_rest", only="guilty"),
     Scene("capture_ends in-another-thread"),
     Scene("capture_ends with-its-stream"),
     Scene("capture_ends later", "capture-escape"),

@@ -74,6 +74,7 @@ struct stream {
     uint64_t finished_at_last_wait, waiting_since;
 
     _Atomic size_t places[STREAM_LISTS]; /* in the table's lists, from 1; the table's own */
+    _Atomic uint32_t idle_visits;        /* since its last work; likewise */
 };
 
 static inline struct stream_ref stream_ref_to(struct stream *stream)

@@ -6,12 +6,15 @@
 #include "tracer/model/context_setup.h"
 
 #include <sched.h>
+#include <stdatomic.h>
 #include <stddef.h>
 #include <string.h>
 
-/* A short list keeps its idle streams, so that their next launches need not put them back. */
+/* A short list keeps its idle streams for a while, so that their next launches need not put them
+ * back. */
 enum {
-    SHORT_LIST = 64
+    SHORT_LIST = 64,
+    MOST_IDLE_VISITS = 16
 };
 
 /* The default streams' handles mean another stream in each context, or thread. */
@@ -151,6 +154,7 @@ struct stream *stream_for(struct thread *thread, const struct cuda_call *call)
 
 void stream_enlist(struct stream *stream)
 {
+    atomic_store_explicit(&stream->idle_visits, 0, memory_order_relaxed);
     if (stream->places[BUSY_STREAMS] && stream->places[UNCOUNTED_STREAMS])
         return;
     lock_take(&lock);
@@ -207,14 +211,16 @@ static void release(struct stream *stream) NEEDS(lock) NEEDS(stream->lock)
 static bool visit_one(enum stream_list list, struct stream *stream, stream_visitor *visit,
                       void *data) NEEDS(lock)
 {
-    bool is_long = table.lists[list].count > SHORT_LIST;
-    if (!is_long && !stream->is_gone && !belongs_on(list, stream))
+    bool may_stay = table.lists[list].count <= SHORT_LIST && stream->idle_visits < MOST_IDLE_VISITS;
+    if (may_stay && !stream->is_gone && !belongs_on(list, stream)) {
+        atomic_store_explicit(&stream->idle_visits, stream->idle_visits + 1, memory_order_relaxed);
         return false;
+    }
     lock_take(&stream->lock);
     bool had_news = belongs_on(list, stream) && visit(stream, data);
     if (stream->id && stream->is_gone && !belongs_on(BUSY_STREAMS, stream))
         release(stream);
-    else if (is_long && !belongs_on(list, stream)) {
+    else if (!may_stay && !belongs_on(list, stream)) {
         take_off(list, stream);
         event_markers_trim(&stream->events, &stream->context->events);
     }
