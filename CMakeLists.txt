@@ -87,6 +87,7 @@ endif()
 if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT LAUNCHTRACE_SANITIZE AND NOT LAUNCHTRACE_COVERAGE)
   target_compile_options(core PRIVATE -flto -ffat-lto-objects -fno-plt)
   target_compile_options(tracer_objects PRIVATE -flto -fno-plt)
+  target_compile_options(core PUBLIC $<$<CONFIG:RelWithDebInfo>:-O3>)
   target_link_options(core INTERFACE -flto=auto)
 endif()
 
