@@ -71,28 +71,51 @@ static int error_of(const CUpti_CallbackData *data)
     return has_result ? *(const int *)data->functionReturnValue : 0;
 }
 
+static void read_circumstances(struct cuda_call *call, const CUpti_CallbackData *data)
+{
+    call->context = data->context;
+    call->green = context_current_green(data->context);
+    call->has_returned = data->callbackSite == CUPTI_API_EXIT;
+    call->error = error_of(data);
+    call->succeeded = call->has_returned && !call->error;
+}
+
+static bool is_launch(const struct details *details)
+{
+    return details->work == WORK_LAUNCH && !(details->flags & SITE_NODE_CALL);
+}
+
 static void decode(struct cuda_call *call, const struct traced_api *api,
                    const CUpti_CallbackData *data)
 {
-    bool has_returned = data->callbackSite == CUPTI_API_EXIT;
-    int error = error_of(data);
-    *call = (struct cuda_call){.api = api,
-                               .parameters = data->functionParams,
-                               .context = data->context,
-                               .green = context_current_green(data->context),
-                               .succeeded = has_returned && !error,
-                               .has_returned = has_returned,
-                               .error = error};
+    *call = (struct cuda_call){.api = api, .parameters = data->functionParams};
+    read_circumstances(call, data);
     struct details *details = &call->details;
     if (api->decode && (call->parameters || api->is_opaque))
         api->decode(call, details);
-    if (details->work == WORK_LAUNCH && !(details->flags & SITE_NODE_CALL))
+    if (is_launch(details))
         call->symbol = data->symbolName;
     if (api->stream_offset >= 0 && call->parameters)
         memcpy((void *)&details->stream, (const char *)call->parameters + api->stream_offset,
                sizeof(CUstream));
     if (!details->stream)
         details->stream = api->per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+}
+
+/* A launch has no results to read, so the details from its entry serve again. Another tool's
+ * callback may have made a call since. */
+static const struct cuda_call *decode_return(struct thread *thread, const struct traced_api *api,
+                                             const CUpti_CallbackData *data)
+{
+    struct cuda_call *call = &thread->decoded;
+    if (call->api == api && call->parameters == data->functionParams && !call->has_returned &&
+        is_launch(&call->details)) {
+        read_circumstances(call, data);
+        call->symbol = data->symbolName;
+    } else {
+        decode(call, api, data);
+    }
+    return call;
 }
 
 static void begin_call(struct thread *thread, const struct traced_api *api)
@@ -112,15 +135,15 @@ static void on_entry(struct thread *thread, const struct traced_api *api,
     thread->current.reached_driver |= !api->is_runtime;
     if (!api->handlers || !api->handlers->enter)
         return;
-    struct cuda_call call;
-    decode(&call, api, data);
+    struct cuda_call *call = &thread->decoded;
+    decode(call, api, data);
     /* No other thread can unwind this one, so a hang's report needs the stack from before. */
     if (tracer_options.hang_timeout) {
         uint32_t stack = thread_origin(thread).stack;
-        thread->blocked_on = stream_context_of(thread, &call);
+        thread->blocked_on = stream_context_of(thread, call);
         atomic_store_explicit(&thread->blocked_in, stack, memory_order_relaxed);
     }
-    api->handlers->enter(thread, &call);
+    api->handlers->enter(thread, call);
     if (tracer_options.hang_timeout && thread->wait.scope && thread->wait.context)
         thread->blocked_on = thread->wait.context->handle;
 }
@@ -150,14 +173,13 @@ static void on_return(struct thread *thread, const struct traced_api *api,
     bool is_unexplained =
         api->is_opaque && api->is_runtime && !thread->current.reached_driver && !failed;
     if (failed || is_unexplained || (api->handlers && api->handlers->exit)) {
-        struct cuda_call call;
-        decode(&call, api, data);
+        const struct cuda_call *call = decode_return(thread, api, data);
         if (api->handlers && api->handlers->exit)
-            api->handlers->exit(thread, &call);
+            api->handlers->exit(thread, call);
         if (is_unexplained)
-            work_note_unknown(thread, &call);
+            work_note_unknown(thread, call);
         if (failed)
-            on_failure(thread, &call);
+            on_failure(thread, call);
     }
     if (thread->new_node)
         graph_node_added(thread->new_node, thread_origin(thread).stack);

@@ -58,6 +58,7 @@ struct thread {
     uint32_t id;
     clockid_t cpu_clock;
     struct current_call current;
+    struct cuda_call decoded; /* the last that a handler was given */
     struct submission submission;
     struct submission *submissions; /* of a launch on several devices */
     struct wait wait;
