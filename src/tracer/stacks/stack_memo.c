@@ -39,6 +39,8 @@ static const struct memo_node *choose(const struct stack_memo *memo, const struc
 struct known_stack *stack_memo_find(const struct stack_memo *memo, const void *anchor)
 {
     for (const struct memo_node *node = memo->nodes.items; node; node++) {
+        while (!node->stack && node->value == word_at(anchor, node->offset))
+            node++;
         node = choose(memo, node, word_at(anchor, node->offset));
         if (!node)
             break;
