@@ -17,6 +17,14 @@ static inline pid_t own_thread_id(void)
     return (pid_t)syscall(SYS_gettid);
 }
 
+/* In a library that was loaded late, finding a thread-local variable is a call, which gcc makes
+ * anew for each use. It keeps an address that has been through here. */
+static inline void *looked_up_once(void *thread_local_variable)
+{
+    __asm__("" : "+r"(thread_local_variable));
+    return thread_local_variable;
+}
+
 /* Zero if it is unknown, or the thread is running on another stack, such as a coroutine's. */
 struct stack_extent own_stack(void);
 

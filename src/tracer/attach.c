@@ -232,6 +232,8 @@ int InitializeInjection(void)
 static void after_job(void)
 {
     restate_if_due();
+    if (!journal_has_chores())
+        return;
     journal_reserve_room();
     live_serve_thread();
 }

@@ -1,6 +1,7 @@
 #include "tracer/guard/guard.h"
 
 #include "base/alloc.h"
+#include "base/threads.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -20,24 +21,26 @@ struct entry {
 
 static const struct guard_hooks *hooks;
 static _Atomic bool is_closed;
-static _Thread_local struct entry *entry;
-static _Thread_local pid_t forking_process;
+static _Thread_local struct passage {
+    struct entry *entry; /* null outside the tracer */
+    pid_t forking_process;
+} own;
 
 bool inside_tracer(void)
 {
-    return entry;
+    return own.entry;
 }
 
 void guard_remember(struct undo *undo)
 {
-    undo->earlier = entry->undo;
-    entry->undo = undo;
+    undo->earlier = own.entry->undo;
+    own.entry->undo = undo;
 }
 
 void guard_undo(void)
 {
-    struct undo *undo = entry->undo;
-    entry->undo = undo->earlier;
+    struct undo *undo = own.entry->undo;
+    own.entry->undo = undo->earlier;
     undo->run(undo);
 }
 
@@ -53,32 +56,32 @@ static _Noreturn void leave_job(const char *reason)
     if (reason && !is_closed && !atomic_exchange(&tracer_gave_up, true))
         hooks->give_up(reason);
     guard_close();
-    locks_release_all_but(entry->outer_locks);
-    while (entry->undo)
+    locks_release_all_but(own.entry->outer_locks);
+    while (own.entry->undo)
         guard_undo();
-    longjmp(entry->way_out, 1);
+    longjmp(own.entry->way_out, 1);
 }
 
 void guarded(void (*job)(void *), void *argument)
 {
+    struct passage *passage = looked_up_once(&own);
     /* A fork handler of the program's may come before the tracer's. */
-    if (forking_process && forking_process != getpid())
+    if (passage->forking_process && passage->forking_process != getpid())
         guard_after_fork();
     /* A signal handler may have interrupted this thread under a lock. */
-    if (locks_forbid_entry())
+    struct entry entry, *outer = passage->entry;
+    if (!locks_allow_entry(&entry.outer_locks))
         return;
     int program_errno = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    struct entry own, *outer = entry;
-    own.outer_locks = locks_held();
-    own.undo = NULL;
-    entry = &own;
-    if (setjmp(own.way_out) == 0) {
+    entry.undo = NULL;
+    passage->entry = &entry;
+    if (setjmp(entry.way_out) == 0) {
         job(argument);
         if (!outer)
             hooks->after_job();
     }
-    entry = outer;
+    passage->entry = outer;
     pthread_setcancelstate(cancel_state, NULL);
     errno = program_errno;
 }
@@ -98,17 +101,17 @@ void guard_install(const struct guard_hooks *given)
 void guard_before_fork(void)
 {
     int program_errno = errno;
-    forking_process = getpid();
+    own.forking_process = getpid();
     locks_before_fork();
     errno = program_errno;
 }
 
 void guard_after_fork(void)
 {
-    if (!forking_process)
+    if (!own.forking_process)
         return;
-    bool in_child = forking_process != getpid();
-    forking_process = 0;
+    bool in_child = own.forking_process != getpid();
+    own.forking_process = 0;
     locks_after_fork(in_child);
     if (in_child)
         hooks->in_forked_child();

@@ -1,5 +1,7 @@
 #include "tracer/guard/locks.h"
 
+#include "base/threads.h"
+
 #include <stdatomic.h>
 #include <time.h>
 #include <unistd.h>
@@ -22,7 +24,7 @@ static _Atomic int loader_users, forks;
 static _Atomic bool fork_is_overdue, retired;
 static void (*leave)(const char *reason);
 
-static _Thread_local struct {
+static _Thread_local struct held {
     struct lock *locks[RANK_FILE];
     unsigned count;
     bool walks_loader, is_forking;
@@ -58,47 +60,49 @@ static bool wait_patiently(struct lock *lock, int slices)
     return false;
 }
 
-static enum lock_rank highest_rank_held(void)
+static enum lock_rank highest_rank(const struct held *held)
 {
-    return own.count ? own.locks[own.count - 1]->rank : 0;
+    return held->count ? held->locks[held->count - 1]->rank : 0;
 }
 
-static void check_order(const struct lock *lock)
+static struct held *check_order(const struct lock *lock)
 {
-    if (lock->rank <= highest_rank_held())
+    struct held *held = looked_up_once(&own);
+    if (lock->rank <= highest_rank(held))
         leave("the tracer took its locks out of order");
+    return held;
 }
 
-static void note_taken(struct lock *lock)
+static void note_taken(struct held *held, struct lock *lock)
 {
-    own.locks[own.count++] = lock;
+    held->locks[held->count++] = lock;
     if (lock->rank >= RANK_FAULT && retired)
         leave(NULL);
 }
 
 UNCHECKED void lock_take(struct lock *lock)
 {
-    check_order(lock);
+    struct held *held = check_order(lock);
     bool is_setup = lock->rank < RANK_FAULT;
     if (!wait_patiently(lock, is_setup ? SLICES_FOR_SETUP : SLICES_FOR_STATE))
         leave(is_setup ? "the tracer's set-up is stuck in another thread"
                        : "the tracer is stuck in another thread");
-    note_taken(lock);
+    note_taken(held, lock);
 }
 
 UNCHECKED void lock_take_without_limit(struct lock *lock)
 {
-    check_order(lock);
+    struct held *held = check_order(lock);
     pthread_mutex_lock(&lock->mutex);
-    note_taken(lock);
+    note_taken(held, lock);
 }
 
 UNCHECKED bool lock_take_if_free(struct lock *lock)
 {
-    check_order(lock);
+    struct held *held = check_order(lock);
     bool is_taken = pthread_mutex_trylock(&lock->mutex) == 0;
     if (is_taken)
-        note_taken(lock);
+        note_taken(held, lock);
     return is_taken;
 }
 
@@ -127,11 +131,6 @@ void loader_walk_ends(void)
     loader_users--;
 }
 
-unsigned locks_held(void)
-{
-    return own.count;
-}
-
 UNCHECKED void locks_release_all_but(unsigned kept)
 {
     if (own.walks_loader)
@@ -140,9 +139,11 @@ UNCHECKED void locks_release_all_but(unsigned kept)
         lock_release(own.locks[own.count - 1]);
 }
 
-bool locks_forbid_entry(void)
+bool locks_allow_entry(unsigned *count)
 {
-    return own.walks_loader || highest_rank_held() >= RANK_FAULT;
+    const struct held *held = looked_up_once(&own);
+    *count = held->count;
+    return !held->walks_loader && highest_rank(held) < RANK_FAULT;
 }
 
 void locks_retire(void)

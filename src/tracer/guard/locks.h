@@ -66,12 +66,10 @@ void loader_walk_ends(void);
 
 /* The rest are the guard's. */
 
-/* The number of locks that this thread holds, and letting go of those that it took since. */
-unsigned locks_held(void);
+/* False if a job that began now could wait for its own thread. It gives the number of locks that
+ * the thread holds, for letting go of those that it takes afterwards. */
+bool locks_allow_entry(unsigned *count);
 void locks_release_all_but(unsigned kept);
-
-/* Whether a job that began now could wait for its own thread. */
-bool locks_forbid_entry(void);
 
 /* From now on, a thread that wants the tracer's state leaves its job. */
 void locks_retire(void);

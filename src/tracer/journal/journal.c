@@ -1,6 +1,7 @@
 #include "tracer/journal/journal.h"
 
 #include "base/clock.h"
+#include "base/threads.h"
 #include "trace/schema.h"
 #include "tracer/guard/guard.h"
 #include "tracer/journal/lanes.h"
@@ -27,8 +28,11 @@ static struct journal {
     _Atomic uint32_t is_woken; /* a futex: glibc has sem_clockwait only since 2.30 */
 } journal;
 
-static _Thread_local enum urgency own_urgency;
-static _Thread_local bool own_lane_wants_spare;
+/* What a thread is to do once its job is over. */
+static _Thread_local struct chores {
+    enum urgency urgency;
+    bool wants_spare;
+} own;
 
 void journal_start(const char *host)
 {
@@ -62,15 +66,21 @@ uint64_t journal_count_sync(void)
     return lanes_count_sync();
 }
 
+bool journal_has_chores(void)
+{
+    const struct chores *chores = looked_up_once(&own);
+    return chores->urgency || chores->wants_spare;
+}
+
 void journal_raise_urgency(enum urgency urgency)
 {
-    own_urgency = urgency > own_urgency ? urgency : own_urgency;
+    own.urgency = urgency > own.urgency ? urgency : own.urgency;
 }
 
 enum urgency journal_take_urgency(void)
 {
-    enum urgency urgency = own_urgency;
-    own_urgency = URGENCY_NONE;
+    enum urgency urgency = own.urgency;
+    own.urgency = URGENCY_NONE;
     return urgency;
 }
 
@@ -82,14 +92,14 @@ static void wake_tracer_thread(void)
 
 void journal_expect_wait(void)
 {
-    own_lane_wants_spare |= lane_will_need_spare();
+    own.wants_spare |= lane_will_need_spare();
 }
 
 void journal_reserve_room(void)
 {
-    if (!own_lane_wants_spare)
+    if (!own.wants_spare)
         return;
-    own_lane_wants_spare = false;
+    own.wants_spare = false;
     lane_reserve_spare();
     if (!trace_file_is_open())
         journal_raise_urgency(URGENCY_NOW);
@@ -98,7 +108,7 @@ void journal_reserve_room(void)
 
 static void act_on(unsigned news)
 {
-    own_lane_wants_spare |= (news & LANE_WANTS_SPARE) != 0;
+    own.wants_spare |= (news & LANE_WANTS_SPARE) != 0;
     unsigned batches = news & LANE_HAS_BATCH ? ++journal.batches : 0;
     if (batches >= MOST_BATCHES || (news & LANE_LOST_FILE))
         journal_raise_urgency(URGENCY_NOW);
@@ -141,7 +151,7 @@ void journal_set_log_interest(enum log_interest interest)
         journal.log_interest = interest;
 }
 
-void journal_offer_to_log(struct id_table *seen, const void *key, size_t size)
+bool journal_offer_to_log(struct id_table *seen, const void *key, size_t size)
 {
     enum log_interest interest = journal.log_interest;
     uint32_t *was_seen =
@@ -150,6 +160,7 @@ void journal_offer_to_log(struct id_table *seen, const void *key, size_t size)
         journal_raise_urgency(URGENCY_NOW);
     if (was_seen)
         *was_seen = true;
+    return was_seen;
 }
 
 void journal_drain(void (*consume)(const struct event *event))
@@ -202,8 +213,7 @@ void journal_end(int status)
 void journal_forget(void)
 {
     journal = (struct journal){0};
-    own_urgency = URGENCY_NONE;
-    own_lane_wants_spare = false;
+    own = (struct chores){0};
     lanes_forget();
     trace_file_forget();
 }

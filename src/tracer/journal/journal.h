@@ -41,6 +41,9 @@ enum urgency {
 void journal_raise_urgency(enum urgency urgency);
 enum urgency journal_take_urgency(void);
 
+/* Whether the thread has an urgency, or room to reserve. */
+bool journal_has_chores(void);
+
 enum log_interest {
     LOG_WANTS_NOTHING,
     LOG_WANTS_NEWS,
@@ -50,8 +53,9 @@ enum log_interest {
 void journal_set_log_interest(enum log_interest interest);
 
 /* After a launch or a sync, so that its line does not come late or get lost in a crash. The key is
- * what the line depends on, and `seen` is the thread's own. */
-void journal_offer_to_log(struct id_table *seen, const void *key, size_t size);
+ * what the line depends on, and `seen` is the thread's own. Returns whether the thread can do
+ * without offering that key again. */
+bool journal_offer_to_log(struct id_table *seen, const void *key, size_t size);
 
 /* For the analyst. See lanes_drain. */
 void journal_drain(void (*consume)(const struct event *event));
