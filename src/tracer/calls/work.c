@@ -164,6 +164,7 @@ struct accepted {
     struct queued_work queued;
     const struct known_kernel *kernel;
     bool prints;
+    struct recent_launch *recent; /* null for other work */
 };
 
 static void describe_replay(struct accepted *accepted, struct site *site, CUgraphExec graph)
@@ -178,17 +179,34 @@ static void describe_replay(struct accepted *accepted, struct site *site, CUgrap
     accepted->queued.may_wait_outside = replay.may_wait_outside;
 }
 
+static void describe_launch(struct accepted *accepted, struct thread *thread,
+                            const struct cuda_call *call, struct site *site)
+{
+    const struct details *details = &call->details;
+    const struct submission *submission = &thread->submission;
+    bool ran_here = !submission->captured && submission->stream->context->handle == call->context;
+    struct kernel_handle where = {details->handle, ran_here ? call->context : NULL};
+    struct recent_launch *recent = recent_launch_like(&thread->launches, details, where, site);
+    if (!recent->site) {
+        recent->kernel = kernel_for(&thread->kernels, where, call->symbol);
+        site->kernel = recent->kernel->id;
+        site->cluster = site->cluster.x ? site->cluster : recent->kernel->cluster;
+        recent->site = record_site(site, &thread->sites);
+    }
+    accepted->recent = recent;
+    accepted->kernel = recent->kernel;
+    accepted->prints = recent->kernel->flags & KERNEL_PRINTS;
+    accepted->queued.work.site = recent->site;
+    accepted->queued.work.grid = details->grid;
+    accepted->queued.work.shared_bytes = (uint32_t)details->amount;
+}
+
 static void describe(struct accepted *accepted, struct thread *thread, const struct cuda_call *call)
 {
     static const struct known_kernel NO_KERNEL;
     const struct details *details = &call->details;
     const struct submission *submission = &thread->submission;
     struct origin now = thread_origin(thread);
-    bool ran_here = !submission->captured && submission->stream->context->handle == call->context;
-    struct kernel_handle where = {details->handle, ran_here ? call->context : NULL};
-    const struct known_kernel *kernel = details->work == WORK_LAUNCH
-                                            ? kernel_for(&thread->kernels, where, call->symbol)
-                                            : &NO_KERNEL;
     *accepted = (struct accepted){{{EVENT_HEAD(EVENT_WORK, work_event), now.thread, now.time,
                                     .behind = submission->captured ? 0 : submission->behind,
                                     .stream = submission->stream->id},
@@ -196,25 +214,22 @@ static void describe(struct accepted *accepted, struct thread *thread, const str
                                    (uint8_t)details->work,
                                    work_may_wait_outside(details->work),
                                    backlog_weight(0)},
-                                  kernel,
-                                  kernel->flags & KERNEL_PRINTS};
+                                  &NO_KERNEL};
 
     struct work_event *work = &accepted->queued.work;
-    struct site site = work_site(details, kernel->id, now.stack);
-    if (details->work == WORK_LAUNCH) {
-        site.cluster = site.cluster.x ? site.cluster : kernel->cluster;
-        work->grid = details->grid;
-        work->shared_bytes = (uint32_t)details->amount;
-    } else if (details->work == WORK_GRAPH) {
+    struct site site = work_site(details, 0, now.stack);
+    site.flags |= submission->captured ? SITE_CAPTURED : 0;
+    if (details->work == WORK_LAUNCH)
+        describe_launch(accepted, thread, call, &site);
+    else if (details->work == WORK_GRAPH)
         describe_replay(accepted, &site, details->handle);
-    } else if (details->work == WORK_COPY || details->work == WORK_MEMSET) {
+    else if (details->work == WORK_COPY || details->work == WORK_MEMSET)
         work->transfer = transfer_of(details->direction, details->amount);
-    }
+    if (!work->site)
+        work->site = record_site(&site, &thread->sites);
     if ((details->work == WORK_LAUNCH || details->work == WORK_GRAPH) && !submission->captured)
         accepted->queued.repeat = count_repeat(now.stack);
     accepted->queued.ranges = thread_note_ranges(thread);
-    site.flags |= submission->captured ? SITE_CAPTURED : 0;
-    work->site = record_site(&site, &thread->sites);
     thread->succeeded_since = now.stack;
 }
 
@@ -229,11 +244,17 @@ static void note_what_could_renumber(const struct thread *thread, uint32_t kind)
         doubt_launch_numbers();
 }
 
-static void offer_to_log(struct thread *thread, const struct work_event *work, uint32_t kind)
+static void offer_to_log(struct thread *thread, const struct accepted *accepted)
 {
-    uint32_t key[] = {work->site, kind == WORK_LAUNCH ? work->grid.x : 0, work->grid.y,
-                      work->grid.z, work->shared_bytes};
-    journal_offer_to_log(&thread->logged, key, sizeof key);
+    struct recent_launch *launch = accepted->recent;
+    if (launch && launch->was_offered)
+        return;
+    const struct work_event *work = &accepted->queued.work;
+    uint32_t key[] = {work->site, launch ? work->grid.x : 0, work->grid.y, work->grid.z,
+                      work->shared_bytes};
+    bool is_settled = journal_offer_to_log(&thread->logged, key, sizeof key);
+    if (launch)
+        launch->was_offered = is_settled;
 }
 
 static void record_failure_of(const struct queued_work *queued, struct event *event)
@@ -306,7 +327,7 @@ static bool note_accepted(struct thread *thread, const struct cuda_call *call)
     const struct work_event *work = &accepted.queued.work;
     describe(&accepted, thread, call);
     note_what_could_renumber(thread, call->details.work);
-    offer_to_log(thread, work, call->details.work);
+    offer_to_log(thread, &accepted);
     if (thread->submission.captured) {
         record(&work->head);
         note_if_empty(&accepted);

@@ -236,6 +236,11 @@ const struct known_kernel *kernel_for(struct kernel_cache *cache, struct kernel_
     return *known;
 }
 
+uint64_t kernels_generation(void)
+{
+    return generation;
+}
+
 void kernels_forget_handles(void)
 {
     lock_take(&lock);

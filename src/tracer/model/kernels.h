@@ -54,6 +54,9 @@ uint32_t kernel_named(const char *name);
 /* The driver may give an unloaded kernel's handle to another. */
 void kernels_forget_handles(void);
 
+/* It changes with each call of that. */
+uint64_t kernels_generation(void);
+
 /* The caller frees the name. Null if it is unknown. */
 char *kernel_name(void *handle, const char *symbol);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tracer/model/call.h"
+#include "tracer/model/recent_launches.h"
 #include "tracer/model/streams.h"
 #include "tracer/stacks/ranges.h"
 #include "tracer/stacks/stacks.h"
@@ -68,6 +69,7 @@ struct thread {
     struct stack_cache stacks;
     struct range_cache ranges;
     struct kernel_cache kernels;
+    struct recent_launches launches;
     struct {
         struct map by_handle;
         uint64_t generation;
