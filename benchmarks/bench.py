@@ -34,20 +34,26 @@ def main() -> None:
     )
     parser.add_argument("--build-dir", type=Path, default=Path(__file__).parents[1] / "build")
     parser.add_argument("--prefix", type=Path, help="an unpacked package to measure instead")
-    parser.add_argument("--against", type=Path, help="an unpacked package to compare with")
+    parser.add_argument(
+        "--against",
+        type=Path,
+        action="append",
+        default=[],
+        help="an unpacked package to compare with; it can be repeated",
+    )
     parser.add_argument("--mode", action="append", help="only the modes with this in their names")
     parser.add_argument("--processes", type=int, default=3, help="for each mode")
     parser.add_argument("--rounds", type=int, default=5, help="in each process")
     parser.add_argument("--no-sanitizer", action="store_true", help="leave out the slow columns")
     given = parser.parse_args()
-    words = given.mode or (["default", "other"] if given.against else [""])
+    words = given.mode or (["default", "against"] if given.against else [""])
     if unknown := set(given.parts) - {*PARTS, *ratios.SUITES}:
         parser.error(f"{', '.join(unknown)}: the parts are {', '.join(PARTS)}")
 
     with tempfile.TemporaryDirectory() as scratch:
         build = given.build_dir.resolve()
-        other = given.against and given.against.resolve()
-        setup = Setup(build, (given.prefix or build).resolve(), Path(scratch), other)
+        others = [prefix.resolve() for prefix in given.against]
+        setup = Setup(build, (given.prefix or build).resolve(), Path(scratch), others)
         doctor = subprocess.run([setup.command, "doctor"], check=False)
         for part in given.parts or (PARTS if doctor.returncode == 0 else ["cpu", "cpu-growth"]):
             if part in COSTS:

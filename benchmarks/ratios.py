@@ -46,8 +46,8 @@ def quick_modes(setup: Setup) -> dict[str, Mode]:
         "`check=unwritten`": setup.traced(check="unwritten"),
         "`check=streams`": setup.traced(check="streams"),
     }
-    if setup.other_prefix:
-        modes["the other build"] = Setup(setup.build, setup.other_prefix, setup.scratch).traced()
+    for prefix in setup.other_prefixes:
+        modes[f"against {prefix}"] = Setup(setup.build, prefix, setup.scratch).traced()
     return modes
 
 

@@ -16,7 +16,7 @@ class Setup:
     build: Path
     prefix: Path
     scratch: Path
-    other_prefix: Path | None = None
+    other_prefixes: Sequence[Path] = ()
 
     @property
     def command(self) -> str:
