@@ -51,8 +51,8 @@ static struct stream_key key_of(const struct thread *thread, const struct cuda_c
     return key;
 }
 
-/* Zeroed if it is not known. */
-static struct known_handle look_up(struct thread *thread, struct stream_key key)
+/* Zeroed if it is not known. Only streams that the thread submits work to are worth its cache. */
+static struct known_handle look_up(struct thread *thread, struct stream_key key, bool submits)
 {
     if (thread->streams.generation != generation) {
         thread->streams.generation = generation;
@@ -65,19 +65,19 @@ static struct known_handle look_up(struct thread *thread, struct stream_key key)
     const struct known_handle *found = MAP_FIND(&table.handles, key);
     struct known_handle known = found ? *found : (struct known_handle){0};
     lock_release(&lock);
-    if (known.stream)
+    if (known.stream && submits)
         *MAP_INSERT(&thread->streams.by_handle, key, struct known_handle) = known;
     return known;
 }
 
 struct stream *stream_find(struct thread *thread, const struct cuda_call *call)
 {
-    return look_up(thread, key_of(thread, call)).stream;
+    return look_up(thread, key_of(thread, call), false).stream;
 }
 
 CUcontext stream_context_of(struct thread *thread, const struct cuda_call *call)
 {
-    CUcontext context = look_up(thread, key_of(thread, call)).context;
+    CUcontext context = look_up(thread, key_of(thread, call), false).context;
     return context ? context : call->context;
 }
 
@@ -133,7 +133,7 @@ static struct stream *define(CUstream handle, struct known_handle described,
 struct stream *stream_for(struct thread *thread, const struct cuda_call *call)
 {
     struct stream_key key = key_of(thread, call);
-    struct known_handle described = look_up(thread, key);
+    struct known_handle described = look_up(thread, key, true);
     if (described.stream)
         return described.stream;
     if (!described.kind)
