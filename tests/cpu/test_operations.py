@@ -103,7 +103,7 @@ def test_a_module_s_line_is_kept_and_generated_code_is_not_the_user_s(product):
 def test_the_gate_prints_a_headline_once(product, app):
     gated = product.gated(app, "launch", "faulty", "sync")
     assert gated.stderr.count("error[kernel-fault]") == 1
-    assert re.search(r"the kernel-fault is shown above, at .*app\.c:\d+\n", gated.stderr)
+    assert re.search(r"the kernel-fault finding is shown above, at .*app\.c:\d+\n", gated.stderr)
 
 
 def test_the_sanitizer_s_command_is_behind_an_option(product, app):

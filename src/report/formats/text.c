@@ -19,7 +19,7 @@ static void add_reminder(struct text *out, const struct entry *entry)
     const struct finding *finding = entry->finding;
     struct frames frames = frames_of_finding(view, finding);
     struct frame place = innermost_own_frame(&frames);
-    text_format(out, LOG_PREFIX "the %s is shown above", KINDS[finding->kind].name);
+    text_format(out, LOG_PREFIX "the %s finding is shown above", KINDS[finding->kind].name);
     if (finding->launches.count > 1) {
         text_add(out,
                  finding_has_suspects(finding) ? ", with its suspects" : ", with its launches");
