@@ -127,6 +127,11 @@ def test_a_crash_leaves_every_event(product, app, how):
     assert "#2001 spinner" in text
 
 
+def test_a_new_shape_at_an_old_site_is_logged_before_a_crash(product, app):
+    steps = ["launch", "a,1"] * 3 + ["launch", "a,777", "end", "kill"]
+    assert "777" in product.traced(app, *steps).stderr.splitlines()[-1]
+
+
 def test_sigkill_at_random_moments_loses_no_launch(product, app):
     moments = random.Random(1)
     for trial in range(100):

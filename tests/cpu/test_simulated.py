@@ -6,6 +6,7 @@ from support.scenes import (
     SCENES,
     Scene,
     check_graph_updates,
+    check_one_site,
     check_random_program,
     check_written_markers_differ,
     fault,
@@ -40,6 +41,11 @@ def test_written_markers_hold_up_the_gpu(product, name):
 @pytest.mark.parametrize("seed", range(20))
 def test_graph_updates(product, seed):
     check_graph_updates(product, seed)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_launches_from_one_site(product, seed):
+    check_one_site(product, seed)
 
 
 def test_a_kernel_that_launches_kernels_is_not_blamed_alone(product):

@@ -4,6 +4,7 @@ import pytest
 from support.scenes import (
     SCENES,
     check_graph_updates,
+    check_one_site,
     check_profiler,
     check_random_program,
     check_written_markers_differ,
@@ -87,3 +88,8 @@ def test_a_wait_for_another_process_is_named(product, scenarios):
 @pytest.mark.parametrize("seed", range(2))
 def test_graph_updates(product, seed):
     check_graph_updates(product, seed)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_launches_from_one_site(product, seed):
+    check_one_site(product, seed)

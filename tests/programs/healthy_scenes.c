@@ -185,3 +185,62 @@ SCENE(exits_on_seeing_the_result)
     usleep(5 * MS);
     exit(0);
 }
+
+static CUmodule load_passing_kernels(unsigned version)
+{
+    char text[256];
+    snprintf(text, sizeof text,
+             ".version 7.0\n.target sm_75\n.address_size 64\n"
+             ".visible .entry passing_%u() { ret; }\n.visible .entry staying() { ret; }\n",
+             version);
+    CUmodule module = NULL;
+    TRY(cuModuleLoadData(&module, text));
+    return module;
+}
+
+/* One line makes each launch, which differs from the one before in one respect at most. */
+SCENE(one_site)
+{
+    enum respect {
+        VERSION,
+        KERNEL,
+        GRID,
+        BLOCK,
+        CLUSTER,
+        SHARED,
+        CAPTURED,
+        DEPENDENT,
+        NOTHING,
+        RESPECTS
+    };
+    unsigned seed = (unsigned)strtoul(word, NULL, 10), is[RESPECTS] = {0};
+    CUmodule module = load_passing_kernels(0);
+    for (int i = 0; i < 200; i++) {
+        int changed = rand_r(&seed) % RESPECTS;
+        is[changed] ^= 1;
+        if (changed == VERSION) {
+            TRY(cuStreamSynchronize(a));
+            TRY(cuModuleUnload(module));
+            module = load_passing_kernels(is[VERSION]);
+        }
+        const char *name = is[KERNEL] ? "staying" : is[VERSION] ? "passing_1" : "passing_0";
+        CUlaunchAttribute attributes[] = {
+            {CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+             .value.clusterDim = {2 + 2 * is[CLUSTER], 1, 1}},
+            {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+             .value.programmaticStreamSerializationAllowed = (int)is[DEPENDENT]}};
+        CUlaunchConfig config = {4, 1 + is[GRID],   1, 1,          1 + is[BLOCK],
+                                 1, 8 * is[SHARED], a, attributes, 2};
+        CUfunction function = NULL;
+        CUgraph graph = NULL;
+        TRY(cuModuleGetFunction(&function, module, name));
+        if (is[CAPTURED])
+            TRY(cuStreamBeginCapture(a, CU_STREAM_CAPTURE_MODE_GLOBAL));
+        TRY(cuLaunchKernelEx(&config, function, NULL, NULL));
+        if (is[CAPTURED] && !TRY(cuStreamEndCapture(a, &graph)))
+            TRY(cuGraphDestroy(graph));
+        printf("%s %u %u %u %u %u %u\n", name, config.gridDimY, config.blockDimY,
+               attributes[0].value.clusterDim.x, config.sharedMemBytes, is[CAPTURED],
+               is[DEPENDENT]);
+    }
+}

@@ -237,3 +237,16 @@ def check_graph_updates(product, seed):
     grids = sorted(work["grid"][0] for work in traced.finding["launches"])
     assert grids == sorted(map(int, traced.stdout.split()[:-1]))
     fault(f"many_updates {seed}", only="guilty", options=ALL).check(product)
+
+
+def check_one_site(product, seed):
+    """A launch is never taken for the one before it."""
+    traced = product.traced(product.build / "tests/programs/scene", "one_site", seed, log="all")
+    logged = [line for line in traced.stderr.splitlines() if "<<<" in line]
+    recorded = [
+        f"{work['kernel']} {work['grid'][1]} {work['block'][1]} {work['cluster'][0]} "
+        f"{work['shared_bytes']} {work['captured']:d} {'overlapping' in line:d}"
+        for work, line in zip(traced.events("launch"), logged, strict=True)
+    ]
+    assert (traced.findings, len(recorded)) == ([], 200)
+    assert recorded == traced.stdout.splitlines()[:200]
