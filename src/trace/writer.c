@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 /* The kernel that runs a package may be newer than the headers that it was built with. */
@@ -157,6 +158,17 @@ static void raise_to(uint64_t *place, uint64_t value)
         STORE(*place, value);
 }
 
+/* The system may have dropped an old chunk's pages from memory, and a store to one would then wait
+ * for the disk. Writing whole pages reads nothing. The header leads, so it may stop anywhere. */
+static bool overwrite(const struct chunk *chunk, int file)
+{
+    static char zeros[LARGEST_CHUNK];
+    struct chunk_header empty = {chunk->size, sizeof empty};
+    struct iovec parts[] = {{&empty, sizeof empty}, {zeros, chunk->size - sizeof empty}};
+    return chunk->size <= sizeof zeros && may_grow_to(chunk->offset + chunk->size) &&
+           pwritev(file, parts, COUNT_OF(parts), (off_t)chunk->offset) > 0;
+}
+
 static int reuse(struct trace_writer *writer, struct chunk *chunk, struct file file)
 {
     if (writer->ring_bytes < writer->limit / 4)
@@ -173,6 +185,7 @@ static int reuse(struct trace_writer *writer, struct chunk *chunk, struct file f
     raise_to(&horizon->ticket, oldest.end.ticket);
     chunk->offset = oldest.offset;
     chunk->size = oldest.size;
+    overwrite(chunk, file.descriptor); /* a failure only costs time */
     return start_chunk(chunk, file.descriptor);
 }
 

@@ -219,6 +219,49 @@ static void taking_a_chunk_reads_nothing_beyond_it(void **state)
     trace_writer_give_back(writer, &chunk);
 }
 
+static long blocks_read(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_inblock;
+}
+
+static void reusing_a_chunk_that_has_left_memory_does_not_read_it(void **state)
+{
+    struct trace_writer *writer = &((struct written *)*state)->writer;
+    struct chunk chunk;
+    writer->limit = 8 << 20;
+    for (int i = 0; i < 9; i++) {
+        assert_int_equal(trace_writer_take(writer, &chunk, 1 << 20, false), 0);
+        memset(chunk.header + 1, 1, chunk.size - sizeof *chunk.header);
+        trace_writer_give_back(writer, &chunk);
+    }
+    int file = open(writer->path, O_RDONLY);
+    assert_int_equal(fdatasync(file), 0);
+    assert_int_equal(posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED), 0);
+    close(file);
+    long before = blocks_read();
+    assert_int_equal(trace_writer_take(writer, &chunk, 1 << 20, false), 0);
+    chunk_prefault(&chunk);
+    assert_in_range((blocks_read() - before) * 512, 0, chunk.size / 2);
+    trace_writer_give_back(writer, &chunk);
+}
+
+static void reusing_a_chunk_heeds_the_process_s_limit(void **state)
+{
+    struct trace_writer *writer = &((struct written *)*state)->writer;
+    struct rlimit before;
+    struct chunk chunk;
+    writer->limit = 8 << 20;
+    pass_chunks(writer, 9);
+    getrlimit(RLIMIT_FSIZE, &before);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, before.rlim_max});
+    int error = trace_writer_take(writer, &chunk, 1 << 20, false);
+    setrlimit(RLIMIT_FSIZE, &before);
+    assert_int_equal(error, 0);
+    trace_writer_give_back(writer, &chunk);
+}
+
 static void every_type_has_a_schema_that_fits(void **state)
 {
     (void)state;
@@ -240,6 +283,8 @@ int main(void)
         WITH_TRACE(blocks_are_reserved_ahead_within_the_limit),
         WITH_TRACE(reserving_ahead_heeds_the_process_s_limit),
         WITH_TRACE(taking_a_chunk_reads_nothing_beyond_it),
+        WITH_TRACE(reusing_a_chunk_that_has_left_memory_does_not_read_it),
+        WITH_TRACE(reusing_a_chunk_heeds_the_process_s_limit),
         cmocka_unit_test(every_type_has_a_schema_that_fits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
