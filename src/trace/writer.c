@@ -162,11 +162,16 @@ static void raise_to(uint64_t *place, uint64_t value)
  * for the disk. Writing whole pages reads nothing. The header leads, so it may stop anywhere. */
 static bool overwrite(const struct chunk *chunk, int file)
 {
-    static char zeros[LARGEST_CHUNK];
+    _Alignas(SMALLEST_CHUNK) static char zeros[LARGEST_CHUNK];
     struct chunk_header empty = {chunk->size, sizeof empty};
     struct iovec parts[] = {{&empty, sizeof empty}, {zeros, chunk->size - sizeof empty}};
-    return chunk->size <= sizeof zeros && may_grow_to(chunk->offset + chunk->size) &&
-           pwritev(file, parts, COUNT_OF(parts), (off_t)chunk->offset) > 0;
+    if (chunk->size > sizeof zeros || !may_grow_to(chunk->offset + chunk->size))
+        return false;
+    /* Linux splits a write where its source is not mapped yet, and reads the page that it splits.
+     */
+    for (size_t i = 0; i < chunk->size; i += SMALLEST_CHUNK)
+        (void)((volatile char *)zeros)[i];
+    return pwritev(file, parts, COUNT_OF(parts), (off_t)chunk->offset) > 0;
 }
 
 static int reuse(struct trace_writer *writer, struct chunk *chunk, struct file file)

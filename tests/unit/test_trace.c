@@ -231,8 +231,9 @@ static void reusing_a_chunk_that_has_left_memory_does_not_read_it(void **state)
     struct trace_writer *writer = &((struct written *)*state)->writer;
     struct chunk chunk;
     writer->limit = 8 << 20;
-    for (int i = 0; i < 9; i++) {
-        assert_int_equal(trace_writer_take(writer, &chunk, 1 << 20, false), 0);
+    for (int i = 0; i < 8; i++) {
+        bool is_kept = i == 0; /* its first page stays in memory, with the file's header */
+        assert_int_equal(trace_writer_take(writer, &chunk, 1 << 20, is_kept), 0);
         memset(chunk.header + 1, 1, chunk.size - sizeof *chunk.header);
         trace_writer_give_back(writer, &chunk);
     }
@@ -243,7 +244,7 @@ static void reusing_a_chunk_that_has_left_memory_does_not_read_it(void **state)
     long before = blocks_read();
     assert_int_equal(trace_writer_take(writer, &chunk, 1 << 20, false), 0);
     chunk_prefault(&chunk);
-    assert_in_range((blocks_read() - before) * 512, 0, chunk.size / 2);
+    assert_int_equal(blocks_read() - before, 0);
     trace_writer_give_back(writer, &chunk);
 }
 
@@ -276,6 +277,8 @@ static void every_type_has_a_schema_that_fits(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        /* First, since a process's first reuse is the hardest. */
+        WITH_TRACE(reusing_a_chunk_that_has_left_memory_does_not_read_it),
         WITH_TRACE(kept_events_and_the_latest_others_come_back_in_order),
         WITH_TRACE(an_unknown_event_is_skipped_only_if_it_says_so),
         WITH_TRACE(kept_events_cannot_take_the_whole_ring),
@@ -283,7 +286,6 @@ int main(void)
         WITH_TRACE(blocks_are_reserved_ahead_within_the_limit),
         WITH_TRACE(reserving_ahead_heeds_the_process_s_limit),
         WITH_TRACE(taking_a_chunk_reads_nothing_beyond_it),
-        WITH_TRACE(reusing_a_chunk_that_has_left_memory_does_not_read_it),
         WITH_TRACE(reusing_a_chunk_heeds_the_process_s_limit),
         cmocka_unit_test(every_type_has_a_schema_that_fits),
     };

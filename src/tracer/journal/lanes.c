@@ -32,8 +32,9 @@ struct lane {
     uint64_t filled_bytes;
     struct run fresh;
 
-    /* The analyst's own. Here the ticket is the one before the first event. */
+    /* The analyst's own. */
     struct run taken;
+    struct run rest; /* too new for the last drain; the ticket is the one before its first event */
 };
 
 /* One exchange moves both, so launches are numbered in the order of their tickets. */
@@ -114,7 +115,8 @@ static uint32_t next_chunk_size(struct lane *lane) NEEDS(lane->lock)
     return size < lanes.largest_chunk ? (uint32_t)size : lanes.largest_chunk;
 }
 
-/* A busy lane finds its next chunk ready, and leaves the full one to the tracer's thread. */
+/* A busy lane finds its next chunk ready, and leaves the full one to the tracer's thread. If that
+ * is behind, pages may be slow to come, so they are left to fault in one at a time. */
 static void change_chunk(struct lane *lane, bool is_kept) NEEDS(lane->lock)
 {
     struct horizon totals = lanes_totals();
@@ -127,15 +129,16 @@ static void change_chunk(struct lane *lane, bool is_kept) NEEDS(lane->lock)
     lane->full = lane->chunk;
     lane->chunk = lane->spare;
     lane->spare = (struct chunk){0};
+    lane->wants_spare = !is_kept && next_chunk_size(lane) == BUSY_CHUNK;
     if (!lane->chunk.header) {
         trace_file_give_back(&lane->full);
         lane->chunk = lane->reserved;
         lane->reserved = (struct chunk){0};
         if (!lane->chunk.header)
             trace_file_take(&lane->chunk, next_chunk_size(lane), is_kept);
-        chunk_prefault(&lane->chunk);
+        if (!lane->wants_spare)
+            chunk_prefault(&lane->chunk);
     }
-    lane->wants_spare = !is_kept && next_chunk_size(lane) == BUSY_CHUNK;
 }
 
 static unsigned write_to_file(struct lane *lane, uint64_t ticket, const struct event *event,
@@ -239,37 +242,43 @@ void lanes_tend(void)
         tend(&lanes.all[i]);
 }
 
-/* The two runs change places, so a lane's writers wait for no copying. */
-static void take_fresh(struct lane *lane)
+/* The two runs change places, so a lane's writers wait for no copying. Both are used again, since
+ * freeing one would lock the writer's part of the heap. */
+static struct cursor take_fresh(struct lane *lane)
 {
-    struct run *taken = &lane->taken, empty = {0};
-    if (!taken->bytes.count) {
-        empty.bytes = taken->bytes;
-        *taken = (struct run){0};
-    }
+    struct run *taken = &lane->taken, *rest = &lane->rest, empty = {.bytes = taken->bytes};
     lock_take(&lane->lock);
-    struct run fresh = lane->fresh;
+    *taken = lane->fresh;
     lane->fresh = empty;
     lock_release(&lane->lock);
-    if (!taken->bytes.count) {
-        taken->bytes = fresh.bytes;
-        return;
+    if (rest->bytes.count) {
+        make_room(taken, rest->bytes.count);
+        memmove(taken->bytes.items + rest->bytes.count, taken->bytes.items, taken->bytes.count);
+        memcpy(taken->bytes.items, rest->bytes.items, rest->bytes.count);
+        taken->bytes.count += rest->bytes.count;
     }
-    if (fresh.bytes.count)
-        memcpy(make_room(taken, fresh.bytes.count), fresh.bytes.items, fresh.bytes.count);
-    taken->bytes.count += fresh.bytes.count;
-    ARRAY_FREE(&fresh.bytes);
+    return taken->bytes.count ? cursor_at(taken->bytes.items, taken->bytes.count, rest->last_ticket)
+                              : (struct cursor){0};
 }
 
-static void keep_the_rest(struct run *taken, const struct cursor *cursor)
+static void empty_run(struct run *run)
 {
-    taken->bytes.count = cursor->event ? (size_t)(cursor->end - (const char *)cursor->event) : 0;
+    run->bytes.count = 0;
+    if (run->bytes.capacity > 4 * (size_t)BATCH_BYTES)
+        ARRAY_FREE(&run->bytes);
+}
+
+static void keep_the_rest(struct lane *lane, const struct cursor *cursor)
+{
+    struct run *rest = &lane->rest;
+    empty_run(rest);
     if (cursor->event) {
-        taken->last_ticket = cursor->ticket - cursor->event->gap;
-        memmove(taken->bytes.items, cursor->event, taken->bytes.count);
-    } else if (taken->bytes.capacity > 4 * (size_t)BATCH_BYTES) {
-        ARRAY_FREE(&taken->bytes);
+        size_t size = (size_t)(cursor->end - (const char *)cursor->event);
+        memcpy(make_room(rest, size), cursor->event, size);
+        rest->bytes.count = size;
+        rest->last_ticket = cursor->ticket - cursor->event->gap;
     }
+    empty_run(&lane->taken);
 }
 
 /* A ticket is taken and its event written under one lock. So once every lane has been visited, no
@@ -279,13 +288,8 @@ void lanes_drain(void (*consume)(const struct event *event))
     uint64_t through = read_counters().ticket;
     struct cursor cursors[MOST_LANES];
     size_t count = lanes_in_use();
-    for (size_t i = 0; i < count; i++) {
-        const struct run *taken = &lanes.all[i].taken;
-        take_fresh(&lanes.all[i]);
-        cursors[i] = taken->bytes.count
-                         ? cursor_at(taken->bytes.items, taken->bytes.count, taken->last_ticket)
-                         : (struct cursor){0};
-    }
+    for (size_t i = 0; i < count; i++)
+        cursors[i] = take_fresh(&lanes.all[i]);
     for (;;) {
         struct cursor *next = NULL;
         for (size_t i = 0; i < count; i++)
@@ -297,7 +301,7 @@ void lanes_drain(void (*consume)(const struct event *event))
         cursor_advance(next);
     }
     for (size_t i = 0; i < count; i++)
-        keep_the_rest(&lanes.all[i].taken, &cursors[i]);
+        keep_the_rest(&lanes.all[i], &cursors[i]);
 }
 
 void lanes_end(void)
