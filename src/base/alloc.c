@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static void (*failure_handler)(void);
 
@@ -24,6 +25,14 @@ static void *checked(void *memory)
     if (!memory)
         alloc_failed();
     return memory;
+}
+
+void *alloc_remapped(void *old, size_t old_size, size_t size)
+{
+    void *memory =
+        old ? mremap(old, old_size, size, MREMAP_MAYMOVE)
+            : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return checked(memory == MAP_FAILED ? NULL : memory);
 }
 
 void *alloc_zeroed(size_t size)

@@ -9,6 +9,9 @@
 void alloc_on_failure(void (*handler)(void));
 _Noreturn void alloc_failed(void);
 
+/* Makes a private mapping, or resizes one without copying it. `old` is null at first. */
+__attribute__((returns_nonnull)) void *alloc_remapped(void *old, size_t old_size, size_t size);
+
 /* The caller frees all of these with free(). */
 __attribute__((returns_nonnull)) void *alloc_zeroed(size_t size);
 __attribute__((returns_nonnull)) void *alloc_resized(void *old, size_t size);

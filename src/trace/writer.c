@@ -19,7 +19,8 @@
 
 enum {
     LARGE_TRACE = 64 << 20,
-    RESERVED_AHEAD = 8 << 20
+    RESERVED_AHEAD = 8 << 20,
+    READIED_AT_ONCE = 32 << 10
 };
 
 struct file {
@@ -144,6 +145,7 @@ static int grow(struct trace_writer *writer, struct chunk *chunk, struct file fi
 {
     chunk->offset = writer->header->end;
     chunk->size -= chunk->offset % SMALLEST_CHUNK;
+    chunk->ready = chunk->size;
     bool is_reserved = chunk->offset + chunk->size <= file.size;
     int error = is_reserved ? 0 : reserve(file.descriptor, chunk->offset, chunk->size);
     error = error ? error : start_chunk(chunk, file.descriptor);
@@ -158,20 +160,35 @@ static void raise_to(uint64_t *place, uint64_t value)
         STORE(*place, value);
 }
 
-/* The system may have dropped an old chunk's pages from memory, and a store to one would then wait
- * for the disk. Writing whole pages reads nothing. The header leads, so it may stop anywhere. */
-static bool overwrite(const struct chunk *chunk, int file)
+static uint32_t next_ready(const struct chunk *chunk)
 {
-    _Alignas(SMALLEST_CHUNK) static char zeros[LARGEST_CHUNK];
+    uint32_t ready = chunk->ready + READIED_AT_ONCE;
+    ready -= (chunk->offset + ready) % SMALLEST_CHUNK;
+    return ready < chunk->size ? ready : chunk->size;
+}
+
+/* Writing whole pages reads nothing. The header leads, so the write may stop anywhere. */
+static int overwrite_next_part(struct trace_writer *unused, struct chunk *chunk, struct file file)
+{
+    (void)unused;
+    _Alignas(SMALLEST_CHUNK) static char zeros[READIED_AT_ONCE];
     struct chunk_header empty = {chunk->size, sizeof empty};
-    struct iovec parts[] = {{&empty, sizeof empty}, {zeros, chunk->size - sizeof empty}};
-    if (chunk->size > sizeof zeros || !may_grow_to(chunk->offset + chunk->size))
-        return false;
-    /* Linux splits a write where its source is not mapped yet, and reads the page that it splits.
-     */
-    for (size_t i = 0; i < chunk->size; i += SMALLEST_CHUNK)
+    size_t lead = chunk->ready ? 0 : sizeof empty;
+    struct iovec parts[] = {{&empty, lead}, {zeros, next_ready(chunk) - chunk->ready - lead}};
+    if (!may_grow_to(chunk->offset + chunk->size))
+        return EFBIG;
+    /* Linux splits a write where its source is not mapped, and reads the page that it splits. */
+    for (size_t i = 0; i < sizeof zeros; i += SMALLEST_CHUNK)
         (void)((volatile char *)zeros)[i];
-    return pwritev(file, parts, COUNT_OF(parts), (off_t)chunk->offset) > 0;
+    off_t offset = (off_t)(chunk->offset + chunk->ready);
+    return pwritev(file.descriptor, parts, COUNT_OF(parts), offset) < 0 ? errno : 0;
+}
+
+void trace_writer_ready_more(struct trace_writer *writer, struct chunk *chunk)
+{
+    /* A failure only costs time. */
+    run_file_job(reopen, &(struct reopening){writer, overwrite_next_part, chunk});
+    chunk->ready = next_ready(chunk);
 }
 
 static int reuse(struct trace_writer *writer, struct chunk *chunk, struct file file)
@@ -190,7 +207,8 @@ static int reuse(struct trace_writer *writer, struct chunk *chunk, struct file f
     raise_to(&horizon->ticket, oldest.end.ticket);
     chunk->offset = oldest.offset;
     chunk->size = oldest.size;
-    overwrite(chunk, file.descriptor); /* a failure only costs time */
+    overwrite_next_part(writer, chunk, file);
+    chunk->ready = next_ready(chunk);
     return start_chunk(chunk, file.descriptor);
 }
 
@@ -204,13 +222,14 @@ int trace_writer_take(struct trace_writer *writer, struct chunk *chunk, uint32_t
 }
 
 /* MADV_WILLNEED asks a disk or a server for all of the pages at once. */
-void chunk_prefault(const struct chunk *chunk)
+void chunk_prefault(struct chunk *chunk)
 {
     if (!chunk->header)
         return;
     size_t lead = into_page(chunk->offset);
     madvise((char *)chunk->header - lead, lead + chunk->size, MADV_WILLNEED);
     madvise((char *)chunk->header - lead, lead + chunk->size, MADV_POPULATE_WRITE);
+    chunk->ready = chunk->size;
 }
 
 void trace_writer_give_back(struct trace_writer *writer, struct chunk *chunk)
@@ -266,7 +285,7 @@ void flush_start(struct flush *flush)
 
 bool chunk_append(struct chunk *chunk, uint64_t ticket, const struct event *event)
 {
-    if (!chunk->header || chunk->used + run_room_for(event) > chunk->size)
+    if (!chunk->header || chunk->used + run_room_for(event) > chunk->ready)
         return false;
     chunk->used +=
         (uint32_t)run_put((char *)chunk->header + chunk->used, &chunk->end.ticket, ticket, event);

@@ -14,6 +14,7 @@ struct chunk {
     struct chunk_header *header; /* null for no chunk */
     uint64_t offset;
     uint32_t size, used;
+    uint32_t ready;     /* a store past this may have to wait for the disk */
     struct horizon end; /* its holder fills in the totals before giving it back */
     bool is_kept;
 };
@@ -48,6 +49,10 @@ int trace_writer_take(struct trace_writer *writer, struct chunk *chunk, uint32_t
                       bool is_kept);
 void trace_writer_give_back(struct trace_writer *writer, struct chunk *chunk);
 
+/* An old chunk's pages may have left memory, so only its start is ready. This readies enough more
+ * for any event, or all that is left, without reading the disk. */
+void trace_writer_ready_more(struct trace_writer *writer, struct chunk *chunk);
+
 /* Left alone, the kernel writes most of a large trace to disk in one burst, which stalls launches.
  * The first of these returns true if full chunks are due to be written. The second starts that, and
  * reserves blocks for the chunks to come, since finding them can mean reading the disk. It may
@@ -55,10 +60,11 @@ void trace_writer_give_back(struct trace_writer *writer, struct chunk *chunk);
 bool trace_writer_plan_flush(struct trace_writer *writer, struct flush *flush);
 void flush_start(struct flush *flush);
 
-/* One call is much cheaper than a page fault for every 64 launches. */
-void chunk_prefault(const struct chunk *chunk);
+/* One call is much cheaper than a page fault for every 64 launches. It readies the whole chunk, and
+ * reads the disk if it must. */
+void chunk_prefault(struct chunk *chunk);
 
-/* Returns false if there is no room, or no chunk. */
+/* Returns false if there is no room that is ready, or no chunk. */
 bool chunk_append(struct chunk *chunk, uint64_t ticket, const struct event *event);
 
 /* Takes enum trace_flag. It needs no space, descriptor or lock. */

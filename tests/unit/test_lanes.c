@@ -1,12 +1,13 @@
 /* One thread plays both the writer and the analyst, and the locks only say when they are taken. */
 #include "scene.h"
 
+#include "trace/reader.h"
 #include "trace/schema.h"
 #include "tracer/guard/guard.h"
 #include "tracer/journal/lanes.h"
 #include "tracer/journal/trace_file.h"
 
-#include <glob.h>
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -19,18 +20,6 @@ struct options tracer_options;
 
 static uint64_t written, consumed;
 static uint32_t late_events; /* that get in just before the next lock */
-static long reallocations;
-
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-void *__real_realloc(void *old, size_t size);
-void *__wrap_realloc(void *old, size_t size);
-
-void *__wrap_realloc(void *old, size_t size)
-{
-    reallocations++;
-    return __real_realloc(old, size);
-}
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
 // NOLINTNEXTLINE(misc-no-recursion)
 static unsigned write_events(uint32_t count, bool is_kept)
@@ -82,18 +71,6 @@ static void events_come_once_and_in_order_however_late(void **state)
     drain_with_late_events(0);
 }
 
-static void a_steady_lane_leaves_the_heap_alone(void **state)
-{
-    (void)state;
-    for (int round = 0; round < ROUNDS; round++) {
-        if (round == 4)
-            reallocations = 0;
-        write_events(MOST_IN_A_BURST, false);
-        drain_with_late_events(1);
-    }
-    assert_int_equal(reallocations, 0);
-}
-
 static long page_faults(void)
 {
     struct rusage usage;
@@ -101,13 +78,61 @@ static long page_faults(void)
     return usage.ru_minflt + usage.ru_majflt;
 }
 
+static void a_steady_lane_takes_no_new_memory(void **state)
+{
+    (void)state;
+    long before = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        before = round == 4 ? page_faults() : before;
+        write_events(MOST_IN_A_BURST, false);
+        drain_with_late_events(1);
+    }
+    assert_in_range(page_faults() - before, 0, ROUNDS / 4);
+}
+
+/* The program has made its heap serve large blocks, and so copy them as they grow. */
+static void a_backlog_grows_without_being_copied(void **state)
+{
+    (void)state;
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    ARRAY(void *) neighbours = {0};
+    for (int round = 0; round < ROUNDS / 4; round++) {
+        long before = page_faults();
+        write_events(MOST_IN_A_BURST, false);
+        assert_in_range(page_faults() - before, 0, 128);
+        ARRAY_APPEND(&neighbours, malloc(64 << 10));
+    }
+    FOR_EACH (neighbour, &neighbours)
+        free(*neighbour);
+    ARRAY_FREE(&neighbours);
+    drain_with_late_events(0);
+}
+
+/* The state is the trace's path. */
+static int open_trace(void **state)
+{
+    static char folder[32];
+    snprintf(folder, sizeof folder, "/tmp/launchtrace-test.XXXXXX");
+    tracer_options.dir = mkdtemp(folder);
+    lanes_forget();
+    lanes_start();
+    written = consumed = 0;
+    trace_file_open("host");
+    *state = alloc_format("%s/host.%d" TRACE_SUFFIX, folder, getpid());
+    return !trace_file_is_open();
+}
+
+static int remove_trace(void **state)
+{
+    trace_file_close();
+    int failed = unlink(*state) || rmdir(tracer_options.dir);
+    free(*state);
+    return failed;
+}
+
 static void a_busy_lane_without_a_spare_does_not_fault_in_a_whole_chunk(void **state)
 {
     (void)state;
-    char folder[] = "/tmp/launchtrace-test.XXXXXX";
-    tracer_options.dir = mkdtemp(folder);
-    trace_file_open("host");
-    assert_true(trace_file_is_open());
     long fewest = INT32_MAX;
     for (int chunks = 0; chunks < 4; drain_with_late_events(0)) {
         long before = page_faults();
@@ -117,25 +142,45 @@ static void a_busy_lane_without_a_spare_does_not_fault_in_a_whole_chunk(void **s
             chunks++;
         }
     }
-    char *pattern = alloc_format("%s/*", folder);
-    glob_t trace;
-    assert_int_equal(glob(pattern, 0, NULL, &trace), 0);
-    unlink(trace.gl_pathv[0]);
-    rmdir(folder);
-    globfree(&trace);
-    free(pattern);
-    tracer_options.dir = NULL;
     assert_in_range(fewest, 0, 16);
 }
 
+static void old_chunks_are_filled_whether_or_not_a_spare_is_ready(void **state)
+{
+    uint64_t random = 0x9e3779b97f4a7c15, limit = tracer_options.trace_limit;
+    while (lanes_filled_bytes() < 2 * limit) {
+        if (write_events(MOST_IN_A_BURST, false) & LANE_WANTS_SPARE) {
+            if (below(&random, 3))
+                lane_reserve_spare();
+            if (below(&random, 2))
+                lanes_tend();
+        }
+        drain_with_late_events(0);
+    }
+    struct trace_reader reader;
+    assert_true(trace_reader_open(&reader, fopen(*state, "rb")));
+    const struct dropped_event *dropped = (const void *)trace_reader_next(&reader);
+    assert_int_equal(dropped->head.type, EVENT_DROPPED);
+    uint64_t time = dropped->events;
+    assert_in_range((written - time) * sizeof(struct text_event), limit / 10 * 9, limit);
+    for (const struct event *event; (event = trace_reader_next(&reader));)
+        assert_int_equal(((const struct text_event *)event)->time, ++time);
+    assert_int_equal(time, written);
+    trace_reader_close(&reader);
+}
+
+#define WITH_TRACE(test) cmocka_unit_test_setup_teardown(test, open_trace, remove_trace)
+
 int main(void)
 {
-    tracer_options.trace_limit = 1 << 30;
+    tracer_options.trace_limit = 16 << 20;
     lanes_start();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(events_come_once_and_in_order_however_late),
-        cmocka_unit_test(a_steady_lane_leaves_the_heap_alone),
-        cmocka_unit_test(a_busy_lane_without_a_spare_does_not_fault_in_a_whole_chunk),
+        cmocka_unit_test(a_steady_lane_takes_no_new_memory),
+        cmocka_unit_test(a_backlog_grows_without_being_copied),
+        WITH_TRACE(a_busy_lane_without_a_spare_does_not_fault_in_a_whole_chunk),
+        WITH_TRACE(old_chunks_are_filled_whether_or_not_a_spare_is_ready),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

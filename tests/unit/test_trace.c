@@ -243,7 +243,13 @@ static void reusing_a_chunk_that_has_left_memory_does_not_read_it(void **state)
     close(file);
     long before = blocks_read();
     assert_int_equal(trace_writer_take(writer, &chunk, 1 << 20, false), 0);
-    chunk_prefault(&chunk);
+    for (uint32_t filled = sizeof *chunk.header; filled < chunk.size;) {
+        assert_in_range(chunk.ready - filled, EVENT_MAX_SIZE, 32 << 10);
+        memset((char *)chunk.header + filled, 2, chunk.ready - filled);
+        filled = chunk.ready;
+        trace_writer_ready_more(writer, &chunk);
+        assert_int_equal(((char *)chunk.header)[filled - 1], 2);
+    }
     assert_int_equal(blocks_read() - before, 0);
     trace_writer_give_back(writer, &chunk);
 }

@@ -13,14 +13,15 @@ enum {
     MOST_LANES = 65,
     BUSY_CHUNK = 256 << 10,
     BATCH_BYTES = 128 << 10,
-    CHUNKS_IN_THE_LIMIT = 64, /* at least */
-    LANES_HOLD_ONE_IN = 12,   /* of those, and up to three times that with their spares */
+    USUAL_RUN = 4 * BATCH_BYTES, /* at most */
+    CHUNKS_IN_THE_LIMIT = 64,    /* at least */
+    LANES_HOLD_ONE_IN = 12,      /* of those, and up to three times that with their spares */
     CACHE_LINE = 64
 };
 
 /* Events with their tickets, as in a chunk. */
 struct run {
-    ARRAY(char) bytes;
+    ARRAY(char) bytes; /* a mapping, so that no launch waits while it is copied to a larger one */
     uint64_t last_ticket;
 };
 
@@ -136,7 +137,7 @@ static void change_chunk(struct lane *lane, bool is_kept) NEEDS(lane->lock)
         lane->reserved = (struct chunk){0};
         if (!lane->chunk.header)
             trace_file_take(&lane->chunk, next_chunk_size(lane), is_kept);
-        if (!lane->wants_spare)
+        if (!lane->wants_spare && lane->chunk.ready == lane->chunk.size)
             chunk_prefault(&lane->chunk);
     }
 }
@@ -146,6 +147,11 @@ static unsigned write_to_file(struct lane *lane, uint64_t ticket, const struct e
 {
     if (!trace_file_is_open() || chunk_append(&lane->chunk, ticket, event))
         return 0;
+    if (lane->chunk.header && lane->chunk.ready < lane->chunk.size) {
+        trace_file_ready_more(&lane->chunk);
+        if (chunk_append(&lane->chunk, ticket, event))
+            return 0;
+    }
     change_chunk(lane, is_kept);
     if (!chunk_append(&lane->chunk, ticket, event))
         return LANE_LOST_FILE;
@@ -155,8 +161,9 @@ static unsigned write_to_file(struct lane *lane, uint64_t ticket, const struct e
 static char *make_room(struct run *run, size_t size)
 {
     if (run->bytes.count + size > run->bytes.capacity) {
-        run->bytes.items = alloc_resized(run->bytes.items, 2 * (run->bytes.count + size));
-        run->bytes.capacity = 2 * (run->bytes.count + size);
+        size_t larger = 2 * (run->bytes.count + size);
+        run->bytes.items = alloc_remapped(run->bytes.items, run->bytes.capacity, larger);
+        run->bytes.capacity = larger;
     }
     return run->bytes.items + run->bytes.count;
 }
@@ -242,8 +249,7 @@ void lanes_tend(void)
         tend(&lanes.all[i]);
 }
 
-/* The two runs change places, so a lane's writers wait for no copying. Both are used again, since
- * freeing one would lock the writer's part of the heap. */
+/* The two runs change places, so a lane's writers wait for no copying. */
 static struct cursor take_fresh(struct lane *lane)
 {
     struct run *taken = &lane->taken, *rest = &lane->rest, empty = {.bytes = taken->bytes};
@@ -264,8 +270,10 @@ static struct cursor take_fresh(struct lane *lane)
 static void empty_run(struct run *run)
 {
     run->bytes.count = 0;
-    if (run->bytes.capacity > 4 * (size_t)BATCH_BYTES)
-        ARRAY_FREE(&run->bytes);
+    if (run->bytes.capacity > USUAL_RUN) {
+        run->bytes.items = alloc_remapped(run->bytes.items, run->bytes.capacity, USUAL_RUN);
+        run->bytes.capacity = USUAL_RUN;
+    }
 }
 
 static void keep_the_rest(struct lane *lane, const struct cursor *cursor)

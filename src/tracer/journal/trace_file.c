@@ -98,6 +98,13 @@ void trace_file_take(struct chunk *chunk, uint32_t size, bool is_kept)
     lock_release(&lock);
 }
 
+void trace_file_ready_more(struct chunk *chunk)
+{
+    lock_take(&lock);
+    trace_writer_ready_more(&writer, chunk);
+    lock_release(&lock);
+}
+
 void trace_file_give_back(struct chunk *chunk)
 {
     lock_take(&lock);

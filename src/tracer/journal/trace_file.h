@@ -9,6 +9,7 @@ bool trace_file_is_open(void);
 
 /* On failure the chunk stays empty. */
 void trace_file_take(struct chunk *chunk, uint32_t size, bool is_kept);
+void trace_file_ready_more(struct chunk *chunk);
 void trace_file_give_back(struct chunk *chunk);
 
 /* Sends some full chunks of a large trace to the disk, and makes room for more. It may block. */
