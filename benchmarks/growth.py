@@ -4,6 +4,7 @@ import os
 import shutil
 import statistics
 import subprocess
+from pathlib import Path
 from typing import NamedTuple
 
 from costs import folder_bytes, row, time_report
@@ -27,9 +28,19 @@ def run(setup: Setup, mode: Mode, workload: str, count: int) -> Measured:
     return Measured(*figures(setup, mode, workload, count))
 
 
+def stolen_seconds() -> float:
+    """The time for which a hypervisor has kept this machine's cores from running."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
 def slowest_launches(setup: Setup, mode: Mode) -> str:
-    runs = [figures(setup, mode, "slowest_launch", 20_000_000) for _ in range(5)]
-    return ", ".join(f"{1000 * slowest:.1f} ({1000 * wait:.1f})" for wait, slowest, *_ in runs)
+    runs = []
+    for _ in range(5):
+        before = stolen_seconds()
+        wait, slowest, *_rest = figures(setup, mode, "slowest_launch", 20_000_000)
+        stolen = stolen_seconds() - before
+        runs.append(f"{1000 * slowest:.1f} ({1000 * wait:.1f}, {stolen:.1f} s)")
+    return ", ".join(runs)
 
 
 def per_round(setup: Setup, native: Mode, traced: Mode, workload: str, count: int) -> str:
@@ -60,7 +71,7 @@ def without_gpu(setup: Setup) -> None:
     small = Mode(setup.traced(trace_limit="64M").variables | standin)
     for title, mode in (("natively", native), ("at a limit of 64M", small), ("at 1G", traced)):
         row(
-            f"ms of the slowest of 20 million launches (and the longest wait), {title}",
+            f"ms of the slowest of 20 million launches (longest wait, time stolen), {title}",
             slowest_launches(setup, mode),
         )
     row(
