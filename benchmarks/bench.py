@@ -30,7 +30,7 @@ def main() -> None:
         "parts",
         nargs="*",
         metavar="PART",
-        help=f"of {', '.join(PARTS)}; training is pytorch's first two",
+        help=f"of {', '.join(PARTS)}; training and dependent are some of their rows",
     )
     parser.add_argument("--build-dir", type=Path, default=Path(__file__).parents[1] / "build")
     parser.add_argument("--prefix", type=Path, help="an unpacked package to measure instead")

@@ -29,7 +29,7 @@ PYTORCH: Sequence[Workload] = [
     ("GPT-2 training step, 16 x 1024", "gpt2", 2, 1),
     ("GPT-2 forward, 16 tokens", "forward", 3, 12),
 ]
-SUITES = {"cuda": CUDA, "pytorch": PYTORCH, "training": PYTORCH[:2]}
+SUITES = {"cuda": CUDA, "dependent": CUDA[-1:], "pytorch": PYTORCH, "training": PYTORCH[:2]}
 SANITIZER_PATIENCE = 30
 
 
@@ -125,14 +125,27 @@ class Table:
             print(f"| {title} | {statistics.median(seconds) * 1e6:,.1f} |", " | ".join(shown), "|")
         print(flush=True)
 
+    def compare(self, other: str, processes: int) -> None:
+        """Turn by turn, which shows differences that the host's wandering hides in the table."""
+        print(f"| default {other} | time over its time | processes that were slower |")
+        print("| --- " * 3 + "|")
+        for title in self.native:
+            turns = zip(self.ratios[title, "default"], self.ratios[title, other], strict=True)
+            ratios = [ours / theirs for ours, theirs in turns]
+            each = len(ratios) // processes
+            medians = [statistics.median(ratios[i : i + each]) for i in range(0, len(ratios), each)]
+            slower = sum(median > 1 for median in medians)
+            print(f"| {title} | {spread(medians, 3)} | {slower} of {processes} |")
+        print(flush=True)
+
 
 def measure(
     setup: Setup, suite: str, processes: int, rounds: int, words: Sequence[str], sanitizer: bool
 ) -> None:
     """Processes differ by themselves, so each mode gets several. The table so far follows each."""
     models = [sys.executable, Path(__file__).with_name("models.py")]
-    command = [setup.build / "benchmarks/workloads"] if suite == "cuda" else models
     workloads = SUITES[suite]
+    command = [setup.build / "benchmarks/workloads"] if workloads[0] in CUDA else models
     table, modes = Table(), chosen(quick_modes(setup), ["native", *words])
     for _ in range(processes):
         workers = {name: Worker(mode, *command) for name, mode in modes.items()}
@@ -141,6 +154,9 @@ def measure(
         for worker in workers.values():
             worker.kill()
         table.show(list(modes)[1:])
+    for other in modes:
+        if other.startswith("against") and "default" in modes:
+            table.compare(other, processes)
     if sanitizer and (slow := chosen(sanitizer_modes(), words)):
         table.add_slow_modes(slow, command, workloads if suite == "cuda" else workloads[::-1])
         table.show(list(slow))
