@@ -4,6 +4,7 @@ import os
 import shutil
 import statistics
 import sys
+import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -33,11 +34,18 @@ SUITES = {"cuda": CUDA, "dependent": CUDA[-1:], "pytorch": PYTORCH, "training": 
 SANITIZER_PATIENCE = 30
 
 
+def from_fresh_copy(setup: Setup, prefix: Path) -> Mode:
+    """Copies of one library can differ by 40 ns a launch, so no build keeps one throughout."""
+    copy = Path(tempfile.mkdtemp(dir=setup.scratch))
+    shutil.copytree(prefix / "lib", copy / "lib", symlinks=True)
+    return Setup(setup.build, copy, setup.scratch).traced()
+
+
 def quick_modes(setup: Setup) -> dict[str, Mode]:
     modes = {
         "native": Mode(),
         "CUPTI alone": cupti_alone(setup),
-        "default": setup.traced(),
+        "default": from_fresh_copy(setup, setup.prefix),
         "`marker-method=write`": setup.traced(marker_method="write"),
         "`markers=sparse`": setup.traced(markers="sparse"),
         "`markers=off`": setup.traced(markers="off"),
@@ -47,7 +55,7 @@ def quick_modes(setup: Setup) -> dict[str, Mode]:
         "`check=streams`": setup.traced(check="streams"),
     }
     for prefix in setup.other_prefixes:
-        modes[f"against {prefix}"] = Setup(setup.build, prefix, setup.scratch).traced()
+        modes[f"against {prefix}"] = from_fresh_copy(setup, prefix)
     return modes
 
 
@@ -146,8 +154,9 @@ def measure(
     models = [sys.executable, Path(__file__).with_name("models.py")]
     workloads = SUITES[suite]
     command = [setup.build / "benchmarks/workloads"] if workloads[0] in CUDA else models
-    table, modes = Table(), chosen(quick_modes(setup), ["native", *words])
+    table, modes = Table(), {}
     for _ in range(processes):
+        modes = chosen(quick_modes(setup), ["native", *words])
         workers = {name: Worker(mode, *command) for name, mode in modes.items()}
         for workload in workloads:
             table.take_turns(workers, workload, rounds)
