@@ -12,6 +12,7 @@ endforeach()
 target_sources(test_lanes PRIVATE ${PROJECT_SOURCE_DIR}/src/tracer/journal/lanes.c
   ${PROJECT_SOURCE_DIR}/src/tracer/journal/trace_file.c ${PROJECT_SOURCE_DIR}/src/protocol/gate.c)
 target_link_libraries(test_lanes PRIVATE cuda_headers)
+target_link_options(test_lanes PRIVATE -Wl,--wrap=realloc)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES x86_64)
   target_compile_options(test_lanes PRIVATE -mcx16)
 endif()

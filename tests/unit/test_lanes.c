@@ -20,6 +20,18 @@ struct options tracer_options;
 
 static uint64_t written, consumed;
 static uint32_t late_events; /* that get in just before the next lock */
+static long reallocations;
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+void *__real_realloc(void *old, size_t size);
+void *__wrap_realloc(void *old, size_t size);
+
+void *__wrap_realloc(void *old, size_t size)
+{
+    reallocations++;
+    return __real_realloc(old, size);
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
 // NOLINTNEXTLINE(misc-no-recursion)
 static unsigned write_events(uint32_t count, bool is_kept)
@@ -83,11 +95,15 @@ static void a_steady_lane_takes_no_new_memory(void **state)
     (void)state;
     long before = 0;
     for (int round = 0; round < ROUNDS; round++) {
-        before = round == 4 ? page_faults() : before;
+        if (round == 4) {
+            before = page_faults();
+            reallocations = 0;
+        }
         write_events(MOST_IN_A_BURST, false);
         drain_with_late_events(1);
     }
     assert_in_range(page_faults() - before, 0, ROUNDS / 4);
+    assert_int_equal(reallocations, 0);
 }
 
 /* The program has made its heap serve large blocks, and so copy them as they grow. */
