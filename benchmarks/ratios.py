@@ -34,28 +34,29 @@ SUITES = {"cuda": CUDA, "dependent": CUDA[-1:], "pytorch": PYTORCH, "training": 
 SANITIZER_PATIENCE = 30
 
 
-def from_fresh_copy(setup: Setup, prefix: Path) -> Mode:
+def with_fresh_copy(setup: Setup, prefix: Path) -> Setup:
     """Copies of one library can differ by 40 ns a launch, so no build keeps one throughout."""
     copy = Path(tempfile.mkdtemp(dir=setup.scratch))
     shutil.copytree(prefix / "lib", copy / "lib", symlinks=True)
-    return Setup(setup.build, copy, setup.scratch).traced()
+    return Setup(setup.build, copy, setup.scratch)
 
 
 def quick_modes(setup: Setup) -> dict[str, Mode]:
+    ours = with_fresh_copy(setup, setup.prefix)
     modes = {
         "native": Mode(),
         "CUPTI alone": cupti_alone(setup),
-        "default": from_fresh_copy(setup, setup.prefix),
-        "`marker-method=write`": setup.traced(marker_method="write"),
-        "`markers=sparse`": setup.traced(markers="sparse"),
-        "`markers=off`": setup.traced(markers="off"),
+        "default": ours.traced(),
+        "`marker-method=write`": ours.traced(marker_method="write"),
+        "`markers=sparse`": ours.traced(markers="sparse"),
+        "`markers=off`": ours.traced(markers="off"),
         "`CUDA_LAUNCH_BLOCKING=1`": Mode({"CUDA_LAUNCH_BLOCKING": "1"}),
-        "`check=memory`": setup.traced(check="memory"),
-        "`check=unwritten`": setup.traced(check="unwritten"),
-        "`check=streams`": setup.traced(check="streams"),
+        "`check=memory`": ours.traced(check="memory"),
+        "`check=unwritten`": ours.traced(check="unwritten"),
+        "`check=streams`": ours.traced(check="streams"),
     }
     for prefix in setup.other_prefixes:
-        modes[f"against {prefix}"] = from_fresh_copy(setup, prefix)
+        modes[f"against {prefix}"] = with_fresh_copy(setup, prefix).traced()
     return modes
 
 
@@ -153,7 +154,8 @@ def measure(
     """Processes differ by themselves, so each mode gets several. The table so far follows each."""
     models = [sys.executable, Path(__file__).with_name("models.py")]
     workloads = SUITES[suite]
-    command = [setup.build / "benchmarks/workloads"] if workloads[0] in CUDA else models
+    is_cuda = workloads[0] in CUDA
+    command = [setup.build / "benchmarks/workloads"] if is_cuda else models
     table, modes = Table(), {}
     for _ in range(processes):
         modes = chosen(quick_modes(setup), ["native", *words])
@@ -167,5 +169,5 @@ def measure(
         if other.startswith("against") and "default" in modes:
             table.compare(other, processes)
     if sanitizer and (slow := chosen(sanitizer_modes(), words)):
-        table.add_slow_modes(slow, command, workloads if suite == "cuda" else workloads[::-1])
+        table.add_slow_modes(slow, command, workloads if is_cuda else workloads[::-1])
         table.show(list(slow))
