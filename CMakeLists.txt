@@ -66,8 +66,8 @@ add_library(tracer_objects OBJECT ${TRACER_SOURCES})
 target_link_libraries(tracer_objects PUBLIC core cuda_headers ${UNWIND_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(tracer_objects PRIVATE $<$<C_COMPILER_ID:Clang>:-Wthread-safety>)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES x86_64)
-  # A ticket and a launch number are taken in one exchange of 16 bytes.
-  target_compile_options(tracer_objects PRIVATE -mcx16)
+  # A ticket and a launch number are taken in one exchange of 16 bytes, and prefetches are for writing.
+  target_compile_options(tracer_objects PRIVATE -mcx16 -mprfchw)
   # gcc would zero a call's details with `rep stos`, which is slow to start.
   target_compile_options(tracer_objects PRIVATE $<$<C_COMPILER_ID:GNU>:-mstringop-strategy=libcall>)
 endif()

@@ -16,7 +16,8 @@ enum {
     USUAL_RUN = 4 * BATCH_BYTES, /* at most */
     CHUNKS_IN_THE_LIMIT = 64,    /* at least */
     LANES_HOLD_ONE_IN = 12,      /* of those, and up to three times that with their spares */
-    CACHE_LINE = 64
+    CACHE_LINE = 64,
+    FETCHED_AHEAD = 2 * CACHE_LINE
 };
 
 /* Events with their tickets, as in a chunk. */
@@ -168,6 +169,16 @@ static char *make_room(struct run *run, size_t size)
     return run->bytes.items + run->bytes.count;
 }
 
+/* The tracer's thread was the last to touch this memory, and releasing a lock waits for every store
+ * before it. A prefetch never faults, so it may pass the end. */
+static void fetch_ahead(const struct lane *lane) NEEDS(lane->lock)
+{
+    uintptr_t in_run = (uintptr_t)lane->fresh.bytes.items + lane->fresh.bytes.count,
+              in_chunk = (uintptr_t)lane->chunk.header + lane->chunk.used;
+    __builtin_prefetch((void *)(in_run + FETCHED_AHEAD), true);
+    __builtin_prefetch((void *)(in_chunk + FETCHED_AHEAD), true);
+}
+
 unsigned lane_write(const struct event *event, uint64_t *number, bool is_kept)
 {
     if (!is_kept && !own_lane)
@@ -187,6 +198,7 @@ unsigned lane_write(const struct event *event, uint64_t *number, bool is_kept)
     size_t batches = fresh->bytes.count / BATCH_BYTES;
     fresh->bytes.count += run_put(place, &fresh->last_ticket, now.ticket, event);
     news |= fresh->bytes.count / BATCH_BYTES > batches ? LANE_HAS_BATCH : 0;
+    fetch_ahead(lane);
     lock_release(&lane->lock);
     return news;
 }
