@@ -159,13 +159,16 @@ static unsigned write_to_file(struct lane *lane, uint64_t ticket, const struct e
     return lane->wants_spare ? LANE_WANTS_SPARE : 0;
 }
 
+static void resize_run(struct run *run, size_t capacity)
+{
+    run->bytes.items = alloc_remapped(run->bytes.items, run->bytes.capacity, capacity);
+    run->bytes.capacity = capacity;
+}
+
 static char *make_room(struct run *run, size_t size)
 {
-    if (run->bytes.count + size > run->bytes.capacity) {
-        size_t larger = 2 * (run->bytes.count + size);
-        run->bytes.items = alloc_remapped(run->bytes.items, run->bytes.capacity, larger);
-        run->bytes.capacity = larger;
-    }
+    if (run->bytes.count + size > run->bytes.capacity)
+        resize_run(run, 2 * (run->bytes.count + size));
     return run->bytes.items + run->bytes.count;
 }
 
@@ -282,10 +285,8 @@ static struct cursor take_fresh(struct lane *lane)
 static void empty_run(struct run *run)
 {
     run->bytes.count = 0;
-    if (run->bytes.capacity > USUAL_RUN) {
-        run->bytes.items = alloc_remapped(run->bytes.items, run->bytes.capacity, USUAL_RUN);
-        run->bytes.capacity = USUAL_RUN;
-    }
+    if (run->bytes.capacity > USUAL_RUN)
+        resize_run(run, USUAL_RUN);
 }
 
 static void keep_the_rest(struct lane *lane, const struct cursor *cursor)
