@@ -235,6 +235,20 @@ def test_remembered_stacks_stay_exact_when_frames_vary_in_size(product, build_ho
     assert paths == {(1, "leaf", "narrow", "main"), (2, "leaf", "wide", "main")}
 
 
+@pytest.mark.parametrize("between", ["", "cuStreamSynchronize(NULL);"])
+def test_a_handle_that_comes_back_is_another_stream(product, build_host, between):
+    source = f"""int cuStreamSynchronize(void *);
+    int main(void) {{
+        alarm(20);
+        for (int i = 0; i < 3; i++) {{
+            synchronise(); {between}
+            launch("a", 1, 1, 0); launch("a", 1, 1, 0); reset();
+        }} }}"""
+    launches = product.traced(build_host(source, "host.c", "-l:libcuda.so.1")).events("launch")
+    streams = [launch["stream"] for launch in launches]
+    assert (streams[::2], len(set(streams))) == (streams[1::2], 3)
+
+
 @pytest.mark.usefixtures("unsanitized")
 def test_exceptions_and_thread_exits_through_cpp_under_python(product, build_host):
     source = """struct Guard { ~Guard() { puts("unwound"); } };

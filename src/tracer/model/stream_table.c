@@ -17,13 +17,6 @@ enum {
     MOST_IDLE_VISITS = 16
 };
 
-/* The default streams' handles mean another stream in each context, or thread. */
-struct stream_key {
-    CUstream handle;
-    CUcontext context;
-    uint64_t thread;
-};
-
 struct known_handle {
     CUcontext context, green;
     uint32_t kind;
@@ -56,6 +49,7 @@ static struct known_handle look_up(struct thread *thread, struct stream_key key,
 {
     if (thread->streams.generation != generation) {
         thread->streams.generation = generation;
+        thread->streams.last = NULL;
         map_clear(&thread->streams.by_handle);
     }
     const struct known_handle *cached = MAP_FIND(&thread->streams.by_handle, key);
@@ -130,9 +124,9 @@ static struct stream *define(CUstream handle, struct known_handle described,
     return stream;
 }
 
-struct stream *stream_for(struct thread *thread, const struct cuda_call *call)
+static struct stream *find_or_define(struct thread *thread, const struct cuda_call *call,
+                                     struct stream_key key)
 {
-    struct stream_key key = key_of(thread, call);
     struct known_handle described = look_up(thread, key, true);
     if (described.stream)
         return described.stream;
@@ -150,6 +144,18 @@ struct stream *stream_for(struct thread *thread, const struct cuda_call *call)
     struct stream *stream = known->stream;
     lock_release(&lock);
     return stream;
+}
+
+struct stream *stream_for(struct thread *thread, const struct cuda_call *call)
+{
+    struct stream_cache *cache = &thread->streams;
+    struct stream_key key = key_of(thread, call);
+    if (!cache->last || cache->generation != generation || cache->last_key.handle != key.handle ||
+        cache->last_key.context != key.context) {
+        cache->last = find_or_define(thread, call, key);
+        cache->last_key = key;
+    }
+    return cache->last;
 }
 
 void stream_enlist(struct stream *stream)

@@ -9,6 +9,20 @@
 
 #include <time.h>
 
+/* The default streams' handles mean another stream in each context, or thread. */
+struct stream_key {
+    CUstream handle;
+    CUcontext context;
+    uint64_t thread;
+};
+
+struct stream_cache {
+    uint64_t generation;
+    struct map by_handle;
+    struct stream_key last_key;
+    struct stream *last; /* that the thread submitted work to, or null */
+};
+
 /* Work between its call's entry and exit. */
 struct submission {
     struct stream *stream; /* null when there is none */
@@ -70,10 +84,7 @@ struct thread {
     struct range_cache ranges;
     struct kernel_cache kernels;
     struct recent_launches launches;
-    struct {
-        struct map by_handle;
-        uint64_t generation;
-    } streams;
+    struct stream_cache streams;
     struct id_table sites, logged;
     ARRAY(uint8_t) site_runs; /* by id */
 
