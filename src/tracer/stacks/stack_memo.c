@@ -9,6 +9,7 @@ enum {
     MISSES_BEFORE_LEARNING = 32, /* learning is slow, and most threads make few calls */
     MOST_NODES = 1 << 17,
     LARGEST_STACK = 1 << 30,
+    OWN_RETURN_ADDRESS = 8, /* from the anchor. It is never 0, so a last node never matches */
 };
 
 struct branch {
@@ -38,14 +39,13 @@ static const struct memo_node *choose(const struct stack_memo *memo, const struc
 
 struct known_stack *stack_memo_find(const struct stack_memo *memo, const void *anchor)
 {
-    for (const struct memo_node *node = memo->nodes.items; node; node++) {
-        while (!node->stack && node->value == word_at(anchor, node->offset))
+    const struct memo_node *node = memo->nodes.items;
+    while (node) {
+        while (node->value == word_at(anchor, node->offset))
             node++;
-        node = choose(memo, node, word_at(anchor, node->offset));
-        if (!node)
-            break;
         if (node->stack)
             return &memo->stacks.items[node->stack - 1];
+        node = choose(memo, node, word_at(anchor, node->offset));
     }
     return NULL;
 }
@@ -107,7 +107,7 @@ static bool insert(struct stack_memo *memo, const struct checks *checks)
 {
     size_t next = 0;
     for (const struct memo_node *node = memo->nodes.items; node; node++, next++) {
-        if (next == checks->count || node->offset != checks->list[next].offset)
+        if (node->stack || next == checks->count || node->offset != checks->list[next].offset)
             return false;
         struct branch branch = {(uint64_t)(node - memo->nodes.items), checks->list[next].value};
         node = choose(memo, node, branch.value);
@@ -115,8 +115,6 @@ static bool insert(struct stack_memo *memo, const struct checks *checks)
             *MAP_INSERT(&memo->branches, branch, size_t) = memo->nodes.count;
             break;
         }
-        if (node->stack)
-            return false;
     }
     for (; next < checks->count; next++)
         ARRAY_APPEND(&memo->nodes, checks->list[next]);
@@ -141,7 +139,8 @@ void stack_memo_learn(struct stack_memo *memo, const void *anchor, const uint64_
     }
     ARRAY_APPEND(&memo->stacks,
                  (struct known_stack){depth, memcpy(alloc_zeroed(size), addresses, size), digest});
-    ARRAY_LAST(&memo->nodes)->stack = (uint32_t)memo->stacks.count;
+    ARRAY_APPEND(&memo->nodes,
+                 (struct memo_node){0, OWN_RETURN_ADDRESS, (uint32_t)memo->stacks.count});
 }
 
 void stack_memo_clear(struct stack_memo *memo)

@@ -27,7 +27,7 @@ struct known_stack {
 struct memo_node {
     uint64_t value;
     uint32_t offset; /* from the anchor */
-    uint32_t stack;  /* from 1, where a stack ends; else the trie goes on at the next node */
+    uint32_t stack;  /* from 1, in the node after a stack's checks; else the trie goes on */
 };
 
 /* A zeroed memo is empty. */
