@@ -1,6 +1,8 @@
 /* Allocation that never returns null, so that callers need no failure path of their own. */
 #pragma once
 
+#include "base/rare.h"
+
 #include <stdarg.h>
 #include <stddef.h>
 
@@ -14,7 +16,7 @@ __attribute__((returns_nonnull)) void *alloc_remapped(void *old, size_t old_size
 
 /* The caller frees all of these with free(). */
 __attribute__((returns_nonnull)) void *alloc_zeroed(size_t size);
-__attribute__((returns_nonnull)) void *alloc_resized(void *old, size_t size);
+RARE __attribute__((returns_nonnull)) void *alloc_resized(void *old, size_t size);
 __attribute__((returns_nonnull)) char *alloc_string(const char *text);
 __attribute__((returns_nonnull, format(printf, 1, 2))) char *alloc_format(const char *format, ...);
 __attribute__((returns_nonnull, format(printf, 1, 0))) char *alloc_format_list(const char *format,

@@ -1,19 +1,20 @@
 #include "trace/queue.h"
 
 #include "base/map.h"
+#include "base/rare.h"
 
 enum {
     ROOM_KEPT_WHEN_IDLE = 16
 };
 
-static void drop_finished(struct queue *queue)
+RARE static void drop_finished(struct queue *queue)
 {
     ARRAY_DROP_FIRST(&queue->work, queue->first);
     queue->first = 0;
 }
 
 /* Keeps each site's latest work in the older half, and all of the newer half. */
-static void fold(struct queue *queue)
+RARE static void fold(struct queue *queue)
 {
     struct map seen = {0};
     struct queued_work *work = queue->work.items;

@@ -2,10 +2,11 @@
  * its parent's trace. */
 #pragma once
 
+#include "base/rare.h"
 #include "tracer/model/call.h"
 
 /* From inside cuInit. */
 void fork_remember_initialisation(void);
 
 /* For each entry to a call, and each return, in the child. */
-void fork_observe_call(const struct traced_api *api, bool has_returned, int error);
+RARE void fork_observe_call(const struct traced_api *api, bool has_returned, int error);

@@ -1,5 +1,6 @@
 #include "tracer/calls/work.h"
 
+#include "base/rare.h"
 #include "cuda/driver.h"
 #include "trace/errors.h"
 #include "tracer/calls/backlog.h"
@@ -60,7 +61,7 @@ static void rule_out_earlier_fault(struct thread *thread, const struct cuda_call
 }
 
 /* A new call may also change what a graph runs. */
-static void note_unknown_call(const struct traced_api *api)
+RARE static void note_unknown_call(const struct traced_api *api)
 {
     doubt_model();
     if (!api->is_new)
@@ -257,7 +258,7 @@ static void offer_to_log(struct thread *thread, const struct accepted *accepted)
         launch->was_offered = is_settled;
 }
 
-static void record_failure_of(const struct queued_work *queued, struct event *event)
+RARE static void record_failure_of(const struct queued_work *queued, struct event *event)
 {
     struct cause cause = {{queued->work.site}};
     if (failure_is_new(event->type, cause))
@@ -353,7 +354,7 @@ static void check_blocking_copy(struct thread *thread, const struct cuda_call *c
     checks_after_work(call, thread->submission.stream, &accepted.queued, NULL);
 }
 
-static int wait_for_launch(struct stream *stream)
+RARE static int wait_for_launch(struct stream *stream)
 {
     uint64_t through = stream->last_sequence;
 
@@ -375,13 +376,13 @@ static bool blocks(const struct cuda_call *call)
 }
 
 /* For a call that has failed. One that waits can meet the fault of its own work. */
-static bool may_have_run(const struct cuda_call *call, const struct stream *stream)
+RARE static bool may_have_run(const struct cuda_call *call, const struct stream *stream)
 {
     return error_kills_context(call->error) && !stream->context->dead &&
            (blocks(call) || call->details.waiting || call->details.work == WORK_UNKNOWN);
 }
 
-static enum noticed_by how_noticed(const struct thread *thread, const struct cuda_call *call)
+RARE static enum noticed_by how_noticed(const struct thread *thread, const struct cuda_call *call)
 {
     if (blocks(call))
         return NOTICED_BY_LAUNCH_WAIT;
@@ -395,7 +396,7 @@ static enum noticed_by how_noticed(const struct thread *thread, const struct cud
                : NOTICED_BY_CALL;
 }
 
-static void note_unfollowed_work(void)
+RARE static void note_unfollowed_work(void)
 {
     static _Atomic bool noted;
     if (!atomic_exchange(&noted, true))

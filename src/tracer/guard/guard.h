@@ -2,6 +2,7 @@
  * allocation or a stuck lock into giving up. */
 #pragma once
 
+#include "base/rare.h"
 #include "options/options.h"
 #include "tracer/guard/locks.h"
 
@@ -49,4 +50,4 @@ void guard_close(void);
 
 /* For pthread_atfork. */
 void guard_before_fork(void);
-void guard_after_fork(void);
+RARE void guard_after_fork(void);

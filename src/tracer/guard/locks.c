@@ -1,5 +1,6 @@
 #include "tracer/guard/locks.h"
 
+#include "base/rare.h"
 #include "base/threads.h"
 
 #include <stdatomic.h>
@@ -47,17 +48,20 @@ static bool wait_one_slice(struct lock *lock)
 }
 
 /* A launch holds its locks for much less time than it takes to sleep and be woken. */
-static bool wait_patiently(struct lock *lock, int slices)
+RARE static void wait_patiently(struct lock *lock)
 {
     for (int spins = 0; spins < MOST_SPINS; spins++) {
-        if (pthread_mutex_trylock(&lock->mutex) == 0)
-            return true;
         pause_briefly();
+        if (pthread_mutex_trylock(&lock->mutex) == 0)
+            return;
     }
+    bool is_setup = lock->rank < RANK_FAULT;
+    int slices = is_setup ? SLICES_FOR_SETUP : SLICES_FOR_STATE;
     for (int slice = 0; slice < slices && (slice == 0 || !retired); slice++)
         if (wait_one_slice(lock))
-            return true;
-    return false;
+            return;
+    leave(is_setup ? "the tracer's set-up is stuck in another thread"
+                   : "the tracer is stuck in another thread");
 }
 
 static enum lock_rank highest_rank(const struct held *held)
@@ -83,10 +87,8 @@ static void note_taken(struct held *held, struct lock *lock)
 UNCHECKED void lock_take(struct lock *lock)
 {
     struct held *held = check_order(lock);
-    bool is_setup = lock->rank < RANK_FAULT;
-    if (!wait_patiently(lock, is_setup ? SLICES_FOR_SETUP : SLICES_FOR_STATE))
-        leave(is_setup ? "the tracer's set-up is stuck in another thread"
-                       : "the tracer is stuck in another thread");
+    if (pthread_mutex_trylock(&lock->mutex) != 0)
+        wait_patiently(lock);
     note_taken(held, lock);
 }
 

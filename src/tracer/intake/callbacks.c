@@ -1,5 +1,6 @@
 #include "tracer/intake/callbacks.h"
 
+#include "base/rare.h"
 #include "trace/errors.h"
 #include "tracer/calls/failures.h"
 #include "tracer/calls/forked.h"
@@ -148,7 +149,7 @@ static void on_entry(struct thread *thread, const struct traced_api *api,
         thread->blocked_on = thread->wait.context->handle;
 }
 
-static void on_failure(struct thread *thread, const struct cuda_call *call)
+RARE static void on_failure(struct thread *thread, const struct cuda_call *call)
 {
     if (error_kills_context(call->error) && !thread->current.met_a_fault)
         fault_noticed(thread, call->context, call->error, NOTICED_BY_CALL);
@@ -190,8 +191,8 @@ static void on_return(struct thread *thread, const struct traced_api *api,
         thread->current.api = NULL;
 }
 
-static void on_error_read(struct thread *thread, const struct traced_api *api,
-                          const CUpti_CallbackData *data)
+RARE static void on_error_read(struct thread *thread, const struct traced_api *api,
+                               const CUpti_CallbackData *data)
 {
     if (data->callbackSite != CUPTI_API_EXIT || !thread->unread_error)
         return;
@@ -201,7 +202,7 @@ static void on_error_read(struct thread *thread, const struct traced_api *api,
     thread->current.api = NULL;
 }
 
-static void on_cuda_start(void)
+RARE static void on_cuda_start(void)
 {
     if (!atomic_exchange(&cuda_started, true)) {
         exit_wait_arm();
@@ -228,7 +229,7 @@ static void on_context_end(const struct thread *thread, CUcontext context)
 }
 
 /* The driver holds its locks here, so none of these may call CUDA or walk the stack. */
-static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
+RARE static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
 {
     const CUpti_ModuleResourceData *module = resource ? resource->resourceDescriptor : NULL;
     const CUpti_GraphData *graph = resource ? resource->resourceDescriptor : NULL;
@@ -256,7 +257,7 @@ static bool outlasts_tracing(const struct traced_api *api)
     return api && api->handlers && api->handlers->after_tracing;
 }
 
-static void after_tracing(const struct traced_api *api, const CUpti_CallbackData *data)
+RARE static void after_tracing(const struct traced_api *api, const CUpti_CallbackData *data)
 {
     if (!outlasts_tracing(api))
         return;

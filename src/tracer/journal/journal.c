@@ -1,6 +1,7 @@
 #include "tracer/journal/journal.h"
 
 #include "base/clock.h"
+#include "base/rare.h"
 #include "base/threads.h"
 #include "trace/schema.h"
 #include "tracer/guard/guard.h"
@@ -106,7 +107,7 @@ void journal_reserve_room(void)
     wake_tracer_thread();
 }
 
-static void act_on(unsigned news)
+RARE static void act_on(unsigned news)
 {
     own.wants_spare |= (news & LANE_WANTS_SPARE) != 0;
     unsigned batches = news & LANE_HAS_BATCH ? ++journal.batches : 0;

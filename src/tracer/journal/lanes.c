@@ -1,5 +1,6 @@
 #include "tracer/journal/lanes.h"
 
+#include "base/rare.h"
 #include "trace/schema.h"
 #include "trace/tickets.h"
 #include "tracer/guard/guard.h"
@@ -119,7 +120,7 @@ static uint32_t next_chunk_size(struct lane *lane) NEEDS(lane->lock)
 
 /* A busy lane finds its next chunk ready, and leaves the full one to the tracer's thread. If that
  * is behind, pages may be slow to come, so they are left to fault in one at a time. */
-static void change_chunk(struct lane *lane, bool is_kept) NEEDS(lane->lock)
+RARE static void change_chunk(struct lane *lane, bool is_kept) NEEDS(lane->lock)
 {
     struct horizon totals = lanes_totals();
     lane->chunk.end.launches = totals.launches;
@@ -159,7 +160,7 @@ static unsigned write_to_file(struct lane *lane, uint64_t ticket, const struct e
     return lane->wants_spare ? LANE_WANTS_SPARE : 0;
 }
 
-static void resize_run(struct run *run, size_t capacity)
+RARE static void resize_run(struct run *run, size_t capacity)
 {
     run->bytes.items = alloc_remapped(run->bytes.items, run->bytes.capacity, capacity);
     run->bytes.capacity = capacity;

@@ -1,6 +1,7 @@
 #include "tracer/stacks/stacks.h"
 
 #include "base/alloc.h"
+#include "base/rare.h"
 #include "tracer/host/unwinder.h"
 #include "tracer/journal/definitions.h"
 #include "tracer/stacks/modules.h"
@@ -201,7 +202,7 @@ static uint32_t define(const struct raw_stack *raw) NEEDS(modules_lock)
     return stack->id;
 }
 
-static uint32_t look_up(const struct raw_stack *stack, struct digest key)
+RARE static uint32_t look_up(const struct raw_stack *stack, struct digest key)
 {
     modules_refresh(stack->generation);
     lock_take(&modules_lock);

@@ -1,10 +1,12 @@
 /* A context has died: gathers what the rules need to name the culprit. */
 #pragma once
 
+#include "base/rare.h"
 #include "tracer/model/threads.h"
 
 /* A call has returned the error. Only a context's first fault is recorded. */
-void fault_noticed(struct thread *thread, CUcontext handle, int error, enum noticed_by noticed_by);
+RARE void fault_noticed(struct thread *thread, CUcontext handle, int error,
+                        enum noticed_by noticed_by);
 
 /* Whether the context is dead. If another thread is still recording that, it waits. */
 bool fault_was_recorded(const struct context *context);
