@@ -9,6 +9,8 @@ foreach(source IN LISTS sources)
   add_test(NAME ${test} COMMAND ${name})
 endforeach()
 
+target_sources(test_locks PRIVATE ${PROJECT_SOURCE_DIR}/src/tracer/guard/locks.c)
+
 target_sources(test_lanes PRIVATE ${PROJECT_SOURCE_DIR}/src/tracer/journal/lanes.c
   ${PROJECT_SOURCE_DIR}/src/tracer/journal/trace_file.c ${PROJECT_SOURCE_DIR}/src/protocol/gate.c)
 target_link_libraries(test_lanes PRIVATE cuda_headers)

@@ -1,5 +1,6 @@
 #include "tracer/guard/locks.h"
 
+#include "base/clock.h"
 #include "base/rare.h"
 #include "base/threads.h"
 
@@ -15,7 +16,8 @@ enum {
     SLICES_FOR_STATE = 1200,
     FORK_STEP_US = 100,
     FORK_STEPS = 2000,
-    MOST_SPINS = 200
+    MOST_SPINS = 200,
+    POLL_US = 50
 };
 
 struct lock setup_lock = LOCK(RANK_SETUP), subscription_lock = LOCK(RANK_SUBSCRIPTION),
@@ -38,13 +40,44 @@ static void pause_briefly(void)
 #endif
 }
 
+/* Every launch takes these, and few find one taken. So a waiter polls, and a release is a plain
+ * store that need not look for anyone to wake. */
+static bool is_polled(const struct lock *lock)
+{
+    return lock->rank == RANK_STREAM || lock->rank == RANK_LANE;
+}
+
+static bool try_to_take(struct lock *lock)
+{
+    return is_polled(lock) ? !atomic_exchange_explicit(&lock->is_taken, true, memory_order_acquire)
+                           : pthread_mutex_trylock(&lock->mutex) == 0;
+}
+
+static bool poll_one_slice(struct lock *lock)
+{
+    uint64_t end = clock_now(CLOCK_MONOTONIC) + SLICE_NS;
+    while (!try_to_take(lock)) {
+        if (clock_now(CLOCK_MONOTONIC) >= end)
+            return false;
+        usleep(POLL_US);
+    }
+    return true;
+}
+
 static bool wait_one_slice(struct lock *lock)
 {
     struct timespec end;
     clock_gettime(CLOCK_REALTIME, &end);
     long nanoseconds = end.tv_nsec + SLICE_NS;
     end = (struct timespec){end.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
-    return pthread_mutex_timedlock(&lock->mutex, &end) == 0;
+    if (pthread_mutex_timedlock(&lock->mutex, &end) != 0)
+        return try_to_take(lock); /* a signal handler may be holding up the one that polls */
+    if (!is_polled(lock))
+        return true;
+    /* One waiter polls at a time, or a crowd of them would keep the holder off the cores. */
+    bool is_taken = poll_one_slice(lock);
+    pthread_mutex_unlock(&lock->mutex);
+    return is_taken;
 }
 
 /* A launch holds its locks for much less time than it takes to sleep and be woken. */
@@ -52,7 +85,7 @@ RARE static void wait_patiently(struct lock *lock)
 {
     for (int spins = 0; spins < MOST_SPINS; spins++) {
         pause_briefly();
-        if (pthread_mutex_trylock(&lock->mutex) == 0)
+        if (try_to_take(lock))
             return;
     }
     bool is_setup = lock->rank < RANK_FAULT;
@@ -87,7 +120,7 @@ static void note_taken(struct held *held, struct lock *lock)
 UNCHECKED void lock_take(struct lock *lock)
 {
     struct held *held = check_order(lock);
-    if (pthread_mutex_trylock(&lock->mutex) != 0)
+    if (!try_to_take(lock))
         wait_patiently(lock);
     note_taken(held, lock);
 }
@@ -102,7 +135,7 @@ UNCHECKED void lock_take_without_limit(struct lock *lock)
 UNCHECKED bool lock_take_if_free(struct lock *lock)
 {
     struct held *held = check_order(lock);
-    bool is_taken = pthread_mutex_trylock(&lock->mutex) == 0;
+    bool is_taken = try_to_take(lock);
     if (is_taken)
         note_taken(held, lock);
     return is_taken;
@@ -111,7 +144,10 @@ UNCHECKED bool lock_take_if_free(struct lock *lock)
 UNCHECKED void lock_release(struct lock *lock)
 {
     own.count--;
-    pthread_mutex_unlock(&lock->mutex);
+    if (is_polled(lock))
+        atomic_store_explicit(&lock->is_taken, false, memory_order_release);
+    else
+        pthread_mutex_unlock(&lock->mutex);
 }
 
 void loader_walk_begins(void)

@@ -35,6 +35,7 @@ enum lock_rank {
 struct LOCK_FACT(capability("mutex")) lock {
     pthread_mutex_t mutex;
     enum lock_rank rank;
+    _Atomic bool is_taken; /* for a stream or a lane, whose mutex only lines up the waiters */
 };
 #define LOCK(rank)                                                                                 \
     {                                                                                              \
@@ -44,7 +45,8 @@ struct LOCK_FACT(capability("mutex")) lock {
 void lock_take(struct lock *lock) LOCK_FACT(acquire_capability(lock));
 void lock_release(struct lock *lock) LOCK_FACT(release_capability(lock));
 
-/* For the program's own CUPTI calls, which must be served even if the tracer has given up. */
+/* For the program's own CUPTI calls, which must be served even if the tracer has given up. Not
+ * for a stream or a lane. */
 void lock_take_without_limit(struct lock *lock) LOCK_FACT(acquire_capability(lock));
 
 bool lock_take_if_free(struct lock *lock) LOCK_FACT(try_acquire_capability(true, lock));
