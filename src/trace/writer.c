@@ -20,7 +20,8 @@
 enum {
     LARGE_TRACE = 64 << 20,
     RESERVED_AHEAD = 8 << 20,
-    READIED_AT_ONCE = 32 << 10
+    READIED_AT_ONCE = 32 << 10,
+    FAULTED_AT_ONCE = 256 << 10 /* the program's own mmap calls wait meanwhile */
 };
 
 struct file {
@@ -221,14 +222,19 @@ int trace_writer_take(struct trace_writer *writer, struct chunk *chunk, uint32_t
     return job.error;
 }
 
-/* MADV_WILLNEED asks a disk or a server for all of the pages at once. */
+/* MADV_WILLNEED asks a disk or a server for many pages at once. */
 void chunk_prefault(struct chunk *chunk)
 {
     if (!chunk->header)
         return;
     size_t lead = into_page(chunk->offset);
-    madvise((char *)chunk->header - lead, lead + chunk->size, MADV_WILLNEED);
-    madvise((char *)chunk->header - lead, lead + chunk->size, MADV_POPULATE_WRITE);
+    char *start = (char *)chunk->header - lead;
+    for (size_t done = 0; done < lead + chunk->size; done += FAULTED_AT_ONCE) {
+        size_t left = lead + chunk->size - done,
+               size = left < FAULTED_AT_ONCE ? left : FAULTED_AT_ONCE;
+        madvise(start + done, size, MADV_WILLNEED);
+        madvise(start + done, size, MADV_POPULATE_WRITE);
+    }
     chunk->ready = chunk->size;
 }
 

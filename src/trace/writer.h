@@ -32,7 +32,7 @@ struct trace_writer {
 };
 
 enum {
-    FLUSHED_AT_ONCE = 16
+    FLUSHED_AT_ONCE = 4
 };
 
 struct flush {
@@ -60,7 +60,7 @@ void trace_writer_ready_more(struct trace_writer *writer, struct chunk *chunk);
 bool trace_writer_plan_flush(struct trace_writer *writer, struct flush *flush);
 void flush_start(struct flush *flush);
 
-/* One call is much cheaper than a page fault for every 64 launches. It readies the whole chunk, and
+/* This is much cheaper than a page fault for every 64 launches. It readies the whole chunk, and
  * reads the disk if it must. */
 void chunk_prefault(struct chunk *chunk);
 

@@ -158,7 +158,27 @@ static void a_busy_lane_without_a_spare_does_not_fault_in_a_whole_chunk(void **s
             chunks++;
         }
     }
-    assert_in_range(fewest, 0, 48); /* a chunk has 64 pages, and a sanitizer adds its own */
+    assert_in_range(fewest, 0, 48); /* of at least 64 pages; a sanitizer adds its own */
+}
+
+/* The largest of the chunks that fill while a lane writes this much. */
+static uint64_t largest_filled(uint64_t bytes, bool is_kept)
+{
+    uint64_t largest = 0;
+    for (uint64_t end = lanes_filled_bytes() + bytes; lanes_filled_bytes() < end;) {
+        uint64_t before = lanes_filled_bytes();
+        write_events(MOST_IN_A_BURST, is_kept);
+        drain_with_late_events(0);
+        largest = lanes_filled_bytes() - before > largest ? lanes_filled_bytes() - before : largest;
+    }
+    return largest;
+}
+
+static void chunks_grow_to_the_largest_but_kept_ones_stay_quick_to_fault_in(void **state)
+{
+    (void)state;
+    assert_int_equal(largest_filled(8 << 20, false), LARGEST_CHUNK);
+    assert_int_equal(largest_filled(8 << 20, true), 256 << 10);
 }
 
 static void old_chunks_are_filled_whether_or_not_a_spare_is_ready(void **state)
@@ -185,19 +205,19 @@ static void old_chunks_are_filled_whether_or_not_a_spare_is_ready(void **state)
     trace_reader_close(&reader);
 }
 
+#define WITH_TRACE(test) cmocka_unit_test_setup_teardown(test, open_trace, remove_trace)
+
 int main(void)
 {
-    tracer_options.trace_limit = 16 << 20;
+    tracer_options.trace_limit = 64 << 20;
     lanes_start();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(events_come_once_and_in_order_however_late),
         cmocka_unit_test(a_steady_lane_takes_no_new_memory),
         cmocka_unit_test(a_backlog_grows_without_being_copied),
+        WITH_TRACE(a_busy_lane_without_a_spare_does_not_fault_in_a_whole_chunk),
+        WITH_TRACE(chunks_grow_to_the_largest_but_kept_ones_stay_quick_to_fault_in),
+        WITH_TRACE(old_chunks_are_filled_whether_or_not_a_spare_is_ready),
     };
-    const struct CMUnitTest with_trace[] = {
-        cmocka_unit_test(a_busy_lane_without_a_spare_does_not_fault_in_a_whole_chunk),
-        cmocka_unit_test(old_chunks_are_filled_whether_or_not_a_spare_is_ready),
-    };
-    int failed = cmocka_run_group_tests(tests, NULL, NULL);
-    return failed + cmocka_run_group_tests(with_trace, open_trace, remove_trace);
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }

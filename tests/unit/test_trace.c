@@ -206,7 +206,7 @@ static size_t cached_pages(const char *path, off_t offset, size_t size)
     return cached;
 }
 
-static void taking_a_chunk_reads_nothing_beyond_it(void **state)
+static void faulting_in_a_chunk_reads_it_all_and_nothing_beyond(void **state)
 {
     struct trace_writer *writer = &((struct written *)*state)->writer;
     struct chunk chunk;
@@ -215,6 +215,7 @@ static void taking_a_chunk_reads_nothing_beyond_it(void **state)
     size_t before = cached_pages(writer->path, 82 << 20, 6 << 20);
     assert_int_equal(trace_writer_take(writer, &chunk, 2 << 20, false), 0);
     chunk_prefault(&chunk);
+    assert_int_equal(cached_pages(writer->path, 80 << 20, 2 << 20), (2 << 20) / getpagesize());
     assert_in_range(cached_pages(writer->path, 82 << 20, 6 << 20), 0, before);
     trace_writer_give_back(writer, &chunk);
 }
@@ -291,7 +292,7 @@ int main(void)
         WITH_TRACE(only_a_large_trace_is_flushed_and_each_chunk_once),
         WITH_TRACE(blocks_are_reserved_ahead_within_the_limit),
         WITH_TRACE(reserving_ahead_heeds_the_process_s_limit),
-        WITH_TRACE(taking_a_chunk_reads_nothing_beyond_it),
+        WITH_TRACE(faulting_in_a_chunk_reads_it_all_and_nothing_beyond),
         WITH_TRACE(reusing_a_chunk_heeds_the_process_s_limit),
         cmocka_unit_test(every_type_has_a_schema_that_fits),
     };

@@ -12,7 +12,7 @@
 enum {
     KEPT_LANE = 0,
     MOST_LANES = 65,
-    BUSY_CHUNK = 256 << 10,
+    BUSY_CHUNK = 256 << 10, /* and up. No launch faults in more than this at once */
     BATCH_BYTES = 128 << 10,
     USUAL_RUN = 4 * BATCH_BYTES, /* at most */
     CHUNKS_IN_THE_LIMIT = 64,    /* at least */
@@ -98,7 +98,7 @@ void lanes_start(void)
 {
     uint64_t limit = tracer_options.trace_limit,
              chunk = limit / CHUNKS_IN_THE_LIMIT / SMALLEST_CHUNK * SMALLEST_CHUNK;
-    lanes.largest_chunk = chunk < BUSY_CHUNK ? (uint32_t)chunk : BUSY_CHUNK;
+    lanes.largest_chunk = chunk < LARGEST_CHUNK ? (uint32_t)chunk : LARGEST_CHUNK;
     uint64_t count = 1 + limit / lanes.largest_chunk / LANES_HOLD_ONE_IN;
     lanes.count = count < MOST_LANES ? count : MOST_LANES;
     for (size_t i = 0; i < lanes.count; i++)
@@ -111,10 +111,12 @@ static size_t lanes_in_use(void)
     return wanted < lanes.count ? wanted : lanes.count;
 }
 
-/* Small at first, since most processes write little. */
+/* Small at first, since most processes write little. The kept lane has no spares. */
 static uint32_t next_chunk_size(struct lane *lane) NEEDS(lane->lock)
 {
     uint64_t size = SMALLEST_CHUNK + lane->filled_bytes / 4 / SMALLEST_CHUNK * SMALLEST_CHUNK;
+    if (lane == &lanes.all[KEPT_LANE] && size > BUSY_CHUNK)
+        size = BUSY_CHUNK;
     return size < lanes.largest_chunk ? (uint32_t)size : lanes.largest_chunk;
 }
 
@@ -132,7 +134,7 @@ RARE static void change_chunk(struct lane *lane, bool is_kept) NEEDS(lane->lock)
     lane->full = lane->chunk;
     lane->chunk = lane->spare;
     lane->spare = (struct chunk){0};
-    lane->wants_spare = !is_kept && next_chunk_size(lane) == BUSY_CHUNK;
+    lane->wants_spare = !is_kept && next_chunk_size(lane) >= BUSY_CHUNK;
     if (!lane->chunk.header) {
         trace_file_give_back(&lane->full);
         lane->chunk = lane->reserved;
