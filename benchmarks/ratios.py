@@ -1,5 +1,6 @@
 """Time over native, for launchtrace and its peers."""
 
+import operator
 import os
 import shutil
 import statistics
@@ -135,17 +136,30 @@ class Table:
         print(flush=True)
 
     def compare(self, other: str, processes: int) -> None:
-        """Turn by turn, which shows differences that the host's wandering hides in the table."""
-        print(f"| default {other} | time over its time | processes that were slower |")
-        print("| --- " * 3 + "|")
+        """Turn by turn, which shows differences that the host's wandering hides in the table.
+
+        A median leaves out a cost that falls in few turns, such as growing the trace, so each
+        process's total is compared too.
+        """
+        print(f"| default {other} | median turn | slower in | all turns | slower in |")
+        print("| --- " * 5 + "|")
         for title in self.native:
-            turns = zip(self.ratios[title, "default"], self.ratios[title, other], strict=True)
-            ratios = [ours / theirs for ours, theirs in turns]
-            each = len(ratios) // processes
-            medians = [statistics.median(ratios[i : i + each]) for i in range(0, len(ratios), each)]
-            slower = sum(median > 1 for median in medians)
-            print(f"| {title} | {spread(medians, 3)} | {slower} of {processes} |")
+            ours, theirs = (self.turns(title, mode, processes) for mode in ("default", other))
+            pairs = list(zip(ours, theirs, strict=True))
+            medians = [statistics.median(map(operator.truediv, *pair)) for pair in pairs]
+            totals = [sum(own) / sum(others) for own, others in pairs]
+            cells = [
+                f"{spread(ratios, 3)} | {sum(ratio > 1 for ratio in ratios)} of {processes}"
+                for ratios in (medians, totals)
+            ]
+            print(f"| {title} |", " | ".join(cells), "|")
         print(flush=True)
+
+    def turns(self, title: str, mode: str, processes: int) -> list[list[float]]:
+        """The times of each process's turns."""
+        times = list(map(operator.mul, self.ratios[title, mode], self.native[title]))
+        each = len(times) // processes
+        return [times[i : i + each] for i in range(0, len(times), each)]
 
 
 def measure(
