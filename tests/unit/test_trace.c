@@ -206,7 +206,7 @@ static size_t cached_pages(const char *path, off_t offset, size_t size)
     return cached;
 }
 
-static void faulting_in_a_chunk_reads_it_all_and_nothing_beyond(void **state)
+static void taking_a_chunk_reads_nothing_beyond_it(void **state)
 {
     struct trace_writer *writer = &((struct written *)*state)->writer;
     struct chunk chunk;
@@ -215,9 +215,36 @@ static void faulting_in_a_chunk_reads_it_all_and_nothing_beyond(void **state)
     size_t before = cached_pages(writer->path, 82 << 20, 6 << 20);
     assert_int_equal(trace_writer_take(writer, &chunk, 2 << 20, false), 0);
     chunk_prefault(&chunk);
-    assert_int_equal(cached_pages(writer->path, 80 << 20, 2 << 20), (2 << 20) / getpagesize());
     assert_in_range(cached_pages(writer->path, 82 << 20, 6 << 20), 0, before);
     trace_writer_give_back(writer, &chunk);
+}
+
+/* Linux has MADV_POPULATE_WRITE since 5.14, and qemu ignores it. */
+static bool pages_can_be_faulted_in(void)
+{
+    struct chunk probe = {
+        mmap(NULL, SMALLEST_CHUNK, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+        .size = SMALLEST_CHUNK};
+    unsigned char page_state = 0;
+    chunk_prefault(&probe);
+    assert_int_equal(mincore(probe.header, SMALLEST_CHUNK, &page_state), 0);
+    munmap(probe.header, SMALLEST_CHUNK);
+    return page_state & 1;
+}
+
+static void a_large_chunk_is_faulted_in_to_its_end(void **state)
+{
+    if (!pages_can_be_faulted_in())
+        skip();
+    struct trace_writer *writer = &((struct written *)*state)->writer;
+    struct chunk chunk;
+    writer->limit = 8 << 20;
+    pass_chunks(writer, 1);
+    assert_int_equal(trace_writer_take(writer, &chunk, 600 << 10, false), 0);
+    chunk_prefault(&chunk);
+    trace_writer_give_back(writer, &chunk);
+    assert_int_equal(cached_pages(writer->path, (off_t)chunk.offset, chunk.size),
+                     chunk.size / getpagesize());
 }
 
 static long blocks_read(void)
@@ -292,7 +319,8 @@ int main(void)
         WITH_TRACE(only_a_large_trace_is_flushed_and_each_chunk_once),
         WITH_TRACE(blocks_are_reserved_ahead_within_the_limit),
         WITH_TRACE(reserving_ahead_heeds_the_process_s_limit),
-        WITH_TRACE(faulting_in_a_chunk_reads_it_all_and_nothing_beyond),
+        WITH_TRACE(taking_a_chunk_reads_nothing_beyond_it),
+        WITH_TRACE(a_large_chunk_is_faulted_in_to_its_end),
         WITH_TRACE(reusing_a_chunk_heeds_the_process_s_limit),
         cmocka_unit_test(every_type_has_a_schema_that_fits),
     };
