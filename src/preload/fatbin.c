@@ -12,6 +12,7 @@
 
 enum {
     MOST_HEADERS = 64,
+    USUAL_NAMES = 2048, /* bytes, at most, of all of a file's section names */
     ENTRY_PTX = 1
 };
 
@@ -61,13 +62,23 @@ static unsigned cuda_version_of(int file, const ElfW(Shdr) * section)
     return 0;
 }
 
+/* Most files have no kernels, and this rules one out with a single read. */
+static bool may_name_a_fatbin(int file, const ElfW(Shdr) * names)
+{
+    char all[USUAL_NAMES];
+    return names->sh_size > sizeof all ||
+           (read_at(file, all, names->sh_size, names->sh_offset) &&
+            memmem(all, names->sh_size, FATBIN_SECTION, sizeof FATBIN_SECTION));
+}
+
 /* A signal handler may have called exit from inside malloc. */
 static void search_file(int file, struct exit_facts *facts)
 {
     ElfW(Ehdr) header;
     ElfW(Shdr) names, section;
     if (!read_at(file, &header, sizeof header, 0) ||
-        !read_at(file, &names, sizeof names, header.e_shoff + header.e_shstrndx * sizeof names))
+        !read_at(file, &names, sizeof names, header.e_shoff + header.e_shstrndx * sizeof names) ||
+        !may_name_a_fatbin(file, &names))
         return;
     for (size_t i = 0; i < header.e_shnum && !facts->carries_kernels; i++) {
         char name[sizeof FATBIN_SECTION];

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from pathlib import Path
 
 import pytest
 from support.product import HEADLINE, ROOT, line_of, place
@@ -55,6 +56,33 @@ def test_other_programs_are_unchanged_and_silent(product, command):
     native, traced = product.native(*command), product.traced(*command, error_exitcode=7)
     assert (traced.status, traced.stdout, traced.stderr) == (native.status, native.stdout, "")
     assert list(traced.traces.iterdir()) == []
+
+
+def reads_in(run):
+    """A process's count includes the children that it has waited for."""
+
+    def so_far():
+        return int(re.search(r"syscr: (\d+)", Path("/proc/self/io").read_text())[1])
+
+    before = so_far()
+    run()
+    return so_far() - before
+
+
+@pytest.mark.usefixtures("unsanitized")
+@pytest.mark.skipif(not Path("/proc/self/io").exists(), reason="needs /proc/self/io")
+def test_a_program_without_cuda_pays_few_reads(product):
+    traced = reads_in(lambda: product.traced("true"))
+    assert 0 < traced - reads_in(lambda: product.native("true")) < 40
+
+
+@pytest.mark.parametrize("sections", [0, 400])
+def test_kernels_are_found_among_any_number_of_sections(product, build_host, sections):
+    names = [*(f".other_{i}" for i in range(sections)), ".nv_fatbin"]
+    ptx_9 = "{0xba55ed50, 0x00100001, 32, 0, 0x01010001, 32, 0, 0, 0, 0, 0x00090000, 90}"
+    variables = [f'__attribute__((section("{n}"))) int in_{n[1:]}[] = {ptx_9};' for n in names]
+    host = build_host("\n".join([*variables, "int main(void) {}"]))
+    assert "built with CUDA 13" in product.traced(host, env={"STANDIN": "old-driver"}).stderr
 
 
 def test_one_launch_among_hundreds_is_named(product, app):
