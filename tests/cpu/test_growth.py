@@ -26,6 +26,7 @@ def grow(product, workload, count):
         ("graph_versions", 3000, 500, 1024),
         ("short_lived_graphs", 3000, 400, 1024),
         ("short_lived_streams", 20000, 250, 150),
+        ("short_lived_threads", 1000000, 70, 8),
     ],
 )
 def test_each_piece_of_work_costs_little(product, workload, count, trace_bytes, memory_bytes):

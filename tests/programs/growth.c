@@ -3,6 +3,7 @@
  * KiB. */
 #include "kit.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -12,7 +13,8 @@ enum {
     LARGE_GRAPH = 300,
     SMALL_GRAPH = 50,
     WARM_UP = 10,
-    LAUNCHES_IN_A_SAMPLE = 100
+    LAUNCHES_IN_A_SAMPLE = 100,
+    LAUNCHES_IN_A_THREAD = 20000
 };
 
 static CUstream stream;
@@ -170,6 +172,26 @@ static double short_lived_streams(long count)
     return 0;
 }
 
+static void *launch_and_end(void *place)
+{
+    go_to(place);
+    for (int i = 0; i < LAUNCHES_IN_A_THREAD; i++)
+        launch_empty(stream, 1);
+    TRY(cuStreamSynchronize(stream));
+    return NULL;
+}
+
+static double short_lived_threads(long launches)
+{
+    for (long i = 0; i < launches / LAUNCHES_IN_A_THREAD; i++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, launch_and_end, (void *)here);
+        pthread_join(thread, NULL);
+        note_round(i);
+    }
+    return 0;
+}
+
 /* The seconds that it takes to sync each, after a launch on each. */
 static double many_streams(long count)
 {
@@ -196,6 +218,7 @@ static const struct {
     {"graph_versions", graph_versions},
     {"short_lived_graphs", short_lived_graphs},
     {"short_lived_streams", short_lived_streams},
+    {"short_lived_threads", short_lived_threads},
     {"many_streams", many_streams},
 };
 

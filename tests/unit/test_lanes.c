@@ -8,6 +8,7 @@
 #include "tracer/journal/trace_file.h"
 
 #include <malloc.h>
+#include <pthread.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -181,6 +182,43 @@ static void chunks_grow_to_the_largest_but_kept_ones_stay_quick_to_fault_in(void
     assert_int_equal(largest_filled(2 << 20, true), 256 << 10);
 }
 
+static void *write_once(void *leaves)
+{
+    write_events(1, false);
+    if (leaves) {
+        lane_leave();
+        write_events(1, false);
+        lane_leave();
+    }
+    return NULL;
+}
+
+static void run_threads(int count, bool leave)
+{
+    for (pthread_t thread; count; count--) {
+        assert_int_equal(pthread_create(&thread, NULL, write_once, leave ? &thread : NULL), 0);
+        pthread_join(thread, NULL);
+    }
+}
+
+/* The size that this thread's chunks settle at. */
+static uint64_t steady_chunk(void)
+{
+    largest_filled(8 << 20, false);
+    return largest_filled(2 << 20, false);
+}
+
+static void chunks_are_smaller_while_many_threads_live(void **state)
+{
+    (void)state;
+    run_threads(100, true);
+    assert_int_equal(steady_chunk(), LARGEST_CHUNK);
+    run_threads(7, false);
+    assert_int_equal(steady_chunk(), 512 << 10);
+    run_threads(100, false);
+    assert_int_equal(steady_chunk(), 256 << 10);
+}
+
 static void old_chunks_are_filled_whether_or_not_a_spare_is_ready(void **state)
 {
     uint64_t random = 0x9e3779b97f4a7c15, limit = tracer_options.trace_limit;
@@ -222,6 +260,10 @@ int main(void)
         cmocka_unit_test(chunks_grow_to_the_largest_but_kept_ones_stay_quick_to_fault_in),
         cmocka_unit_test(old_chunks_are_filled_whether_or_not_a_spare_is_ready),
     };
+    const struct CMUnitTest with_threads[] = {
+        cmocka_unit_test(chunks_are_smaller_while_many_threads_live),
+    };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    failed += cmocka_run_group_tests(with_threads, open_trace, remove_trace);
     return failed + cmocka_run_group_tests(with_trace, open_trace, remove_trace);
 }

@@ -107,6 +107,11 @@ void journal_reserve_room(void)
     wake_tracer_thread();
 }
 
+void journal_leave(void)
+{
+    lane_leave();
+}
+
 RARE static void act_on(unsigned news)
 {
     own.wants_spare |= (news & LANE_WANTS_SPARE) != 0;

@@ -31,6 +31,9 @@ void journal_expect_wait(void);
 /* After each job: gets the thread's next chunk, if it is soon to need one. */
 void journal_reserve_room(void);
 
+/* The thread is ending. It may still record. */
+void journal_leave(void);
+
 /* How much a thread has to do for the analyst, once its job is over. */
 enum urgency {
     URGENCY_NONE,

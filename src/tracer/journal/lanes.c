@@ -13,6 +13,7 @@ enum {
     KEPT_LANE = 0,
     MOST_LANES = 65,
     BUSY_CHUNK = 256 << 10, /* and up. No launch faults in more than this at once */
+    ALL_THREADS_CHUNKS = 4 * LARGEST_CHUNK,
     BATCH_BYTES = 128 << 10,
     USUAL_RUN = 4 * BATCH_BYTES, /* at most */
     CHUNKS_IN_THE_LIMIT = 64,    /* at least */
@@ -34,6 +35,7 @@ struct lane {
     bool wants_spare, spare_is_coming;
     uint64_t filled_bytes;
     struct run fresh;
+    _Atomic uint32_t threads;
 
     /* The analyst's own. */
     struct run taken;
@@ -52,7 +54,7 @@ static struct lanes {
     _Alignas(CACHE_LINE) union counters counters;
     _Alignas(CACHE_LINE) _Atomic uint64_t syncs;
     _Atomic uint64_t filled_bytes;
-    _Alignas(CACHE_LINE) _Atomic size_t threads;
+    _Alignas(CACHE_LINE) _Atomic size_t threads, in_use;
     _Atomic bool have_ended;
     size_t count;
     uint32_t largest_chunk;
@@ -60,6 +62,7 @@ static struct lanes {
 } lanes;
 
 static _Thread_local struct lane *own_lane;
+static _Thread_local bool counts_in_lane;
 
 static union counters read_counters(void)
 {
@@ -103,20 +106,53 @@ void lanes_start(void)
     lanes.count = count < MOST_LANES ? count : MOST_LANES;
     for (size_t i = 0; i < lanes.count; i++)
         lanes.all[i].lock = (struct lock)LOCK(RANK_LANE);
+    lanes.in_use = KEPT_LANE + 1;
 }
 
-static size_t lanes_in_use(void)
+/* The first of those with the fewest threads, so that an ended thread's memory is used again. */
+RARE static void join_a_lane(void)
 {
-    size_t wanted = 1 + lanes.threads;
-    return wanted < lanes.count ? wanted : lanes.count;
+    size_t chosen;
+    uint32_t fewest;
+    do {
+        chosen = KEPT_LANE + 1;
+        fewest = lanes.all[chosen].threads;
+        for (size_t i = chosen + 1; fewest && i < lanes.count; i++) {
+            uint32_t threads = lanes.all[i].threads;
+            chosen = threads < fewest ? i : chosen;
+            fewest = threads < fewest ? threads : fewest;
+        }
+    } while (!atomic_compare_exchange_weak(&lanes.all[chosen].threads, &fewest, fewest + 1));
+    for (size_t in_use = lanes.in_use; in_use <= chosen;)
+        atomic_compare_exchange_weak(&lanes.in_use, &in_use, chosen + 1);
+    lanes.threads++;
+    own_lane = &lanes.all[chosen];
+    counts_in_lane = true;
+}
+
+void lane_leave(void)
+{
+    if (!counts_in_lane)
+        return;
+    counts_in_lane = false;
+    own_lane->threads--;
+    lanes.threads--;
+}
+
+/* Large chunks save system calls, but each is mapped memory. */
+static uint64_t share_of_a_thread(void)
+{
+    size_t threads = lanes.threads;
+    uint64_t share = ALL_THREADS_CHUNKS / (threads ? threads : 1) / SMALLEST_CHUNK * SMALLEST_CHUNK;
+    return share > BUSY_CHUNK ? share : BUSY_CHUNK;
 }
 
 /* Small at first, since most processes write little. The kept lane has no spares. */
 static uint32_t next_chunk_size(struct lane *lane) NEEDS(lane->lock)
 {
     uint64_t size = SMALLEST_CHUNK + lane->filled_bytes / 4 / SMALLEST_CHUNK * SMALLEST_CHUNK;
-    if (lane == &lanes.all[KEPT_LANE] && size > BUSY_CHUNK)
-        size = BUSY_CHUNK;
+    uint64_t most = lane == &lanes.all[KEPT_LANE] ? BUSY_CHUNK : share_of_a_thread();
+    size = size < most ? size : most;
     return size < lanes.largest_chunk ? (uint32_t)size : lanes.largest_chunk;
 }
 
@@ -188,7 +224,7 @@ static void fetch_ahead(const struct lane *lane) NEEDS(lane->lock)
 unsigned lane_write(const struct event *event, uint64_t *number, bool is_kept)
 {
     if (!is_kept && !own_lane)
-        own_lane = &lanes.all[1 + lanes.threads++ % (lanes.count - 1)];
+        join_a_lane();
     struct lane *lane = is_kept ? &lanes.all[KEPT_LANE] : own_lane;
     lock_take(&lane->lock);
     if (lanes.have_ended && !(event_schema(event->type)->classes & CLASS_AFTER_END)) {
@@ -263,7 +299,7 @@ static void tend(struct lane *lane)
 
 void lanes_tend(void)
 {
-    for (size_t i = 0; i < lanes_in_use(); i++)
+    for (size_t i = 0; i < lanes.in_use; i++)
         tend(&lanes.all[i]);
 }
 
@@ -311,7 +347,7 @@ void lanes_drain(void (*consume)(const struct event *event))
 {
     uint64_t through = read_counters().ticket;
     struct cursor cursors[MOST_LANES];
-    size_t count = lanes_in_use();
+    size_t count = lanes.in_use;
     for (size_t i = 0; i < count; i++)
         cursors[i] = take_fresh(&lanes.all[i]);
     for (;;) {
@@ -331,7 +367,7 @@ void lanes_drain(void (*consume)(const struct event *event))
 void lanes_end(void)
 {
     lanes.have_ended = true;
-    for (size_t i = 0; i < lanes_in_use(); i++) {
+    for (size_t i = 0; i < lanes.in_use; i++) {
         lock_take(&lanes.all[i].lock);
         lock_release(&lanes.all[i].lock);
     }
@@ -341,4 +377,5 @@ void lanes_forget(void)
 {
     memset(&lanes, 0, sizeof lanes);
     own_lane = NULL;
+    counts_in_lane = false;
 }

@@ -21,6 +21,9 @@ enum lane_news {
  * launch number in the same step. Returns enum lane_news. */
 unsigned lane_write(const struct event *event, uint64_t *number, bool is_kept);
 
+/* As a thread ends, so that the next can have its lane. It may still write. */
+void lane_leave(void);
+
 /* The bytes of the chunks that have been filled so far. */
 uint64_t lanes_filled_bytes(void);
 

@@ -23,6 +23,7 @@ static void retire(void *unused)
     /* A later thread may get the same id. */
     static const struct python_thread WITHOUT_RANGES;
     ranges_note(&self->ranges, &WITHOUT_RANGES, self->id);
+    journal_leave();
     free(self->missing_kernel);
     stack_cache_end(&self->stacks);
     map_clear(&self->kernels.by_handle);
