@@ -68,8 +68,10 @@ target_compile_options(tracer_objects PRIVATE $<$<C_COMPILER_ID:Clang>:-Wthread-
 if(CMAKE_SYSTEM_PROCESSOR MATCHES x86_64)
   # A ticket and a launch number are taken in one exchange of 16 bytes, and prefetches are for writing.
   target_compile_options(tracer_objects PRIVATE -mcx16 -mprfchw)
-  # gcc would zero a call's details with `rep stos`, which is slow to start.
-  target_compile_options(tracer_objects PRIVATE $<$<C_COMPILER_ID:GNU>:-mstringop-strategy=libcall>)
+  # gcc would zero small structs with `rep stos`, which is slow to start.
+  foreach(target core tracer_objects)
+    target_compile_options(${target} PRIVATE $<$<C_COMPILER_ID:GNU>:-mstringop-strategy=libcall>)
+  endforeach()
 endif()
 add_private_library(tracer launchtrace)
 target_link_libraries(tracer PRIVATE tracer_objects)

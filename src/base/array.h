@@ -22,10 +22,15 @@ static inline void *array_make_room(void *items, size_t count, size_t *capacity,
     return items;
 }
 
-#define ARRAY_APPEND(array, ...)                                                                   \
+#define ARRAY_MAKE_ROOM(array)                                                                     \
     ((array)->items = array_make_room((array)->items, (array)->count, &(array)->capacity,          \
-                                      sizeof(__typeof__(*(array)->items))),                        \
-     (array)->items[(array)->count] = (__VA_ARGS__), (void)(array)->count++)
+                                      sizeof(__typeof__(*(array)->items))))
+
+#define ARRAY_APPEND(array, ...)                                                                   \
+    (ARRAY_MAKE_ROOM(array), (array)->items[(array)->count] = (__VA_ARGS__), (void)(array)->count++)
+
+/* Gives a new last item, which holds nothing yet. */
+#define ARRAY_EXTEND(array) (ARRAY_MAKE_ROOM(array), &(array)->items[(array)->count++])
 
 static inline void array_drop_first(void *items, size_t *count, size_t dropped, size_t item_size)
 {

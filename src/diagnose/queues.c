@@ -36,8 +36,9 @@ static void add_work(struct queues *queues, const struct catalog *catalog,
     if (work->sequence > queues->last_sequence)
         queues->last_sequence = work->sequence;
     struct stream_queue *stream = queue_for(queues, work->stream);
-    queue_add(is_restated ? &stream->restated : &stream->queue,
-              &(struct queued_work){*work, label, (uint8_t)site->kind});
+    struct queued_work *queued = queue_add(is_restated ? &stream->restated : &stream->queue);
+    *queued = (struct queued_work){.label = label, .kind = (uint8_t)site->kind};
+    queued->work = *work;
 }
 
 /* The size limit may have dropped the start of the list. */

@@ -202,12 +202,15 @@ static bool brief_has_room(struct event_log *log, const struct view *view,
 
 static void remember(struct event_log *log, size_t most, const struct event *event)
 {
-    union logged_event copy = {0};
-    memcpy(&copy, event, event_size(event) < sizeof copy ? event_size(event) : sizeof copy);
-    if (log->history.count < most)
-        ARRAY_APPEND(&log->history, copy);
+    union logged_event *copy = log->history.count < most
+                                   ? ARRAY_EXTEND(&log->history)
+                                   : &log->history.items[log->history_next++ % most];
+    if (event->type == EVENT_WORK)
+        copy->work = *(const struct work_event *)event;
+    else if (event->type == EVENT_SYNC)
+        copy->sync = *(const struct sync_event *)event;
     else
-        log->history.items[log->history_next++ % most] = copy;
+        copy->refusal = *(const struct refusal_event *)event;
 }
 
 void log_feed(struct event_log *log, const struct view *view, const struct diagnosis *diagnosis,

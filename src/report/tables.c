@@ -11,7 +11,10 @@ enum {
 static void add_launch(struct process_tables *tables, const struct view *view,
                        const struct work_event *work)
 {
-    struct site_row *row = MAP_INSERT(&tables->sites, work->site, struct site_row);
+    uint32_t site = work->site <= view->catalog->sites.count ? work->site : 0;
+    while (tables->sites.count <= site)
+        ARRAY_APPEND(&tables->sites, (struct site_row){0});
+    struct site_row *row = &tables->sites.items[site];
     row->launches++;
     if (row->shape_count > SHAPES_KEPT ||
         (row->shape_count && catalog_site(view->catalog, work->site)->kind == WORK_GRAPH))
@@ -28,9 +31,9 @@ static void add_launch(struct process_tables *tables, const struct view *view,
 static void credit_printf(struct process_tables *tables, uint32_t site,
                           const struct printf_figures *figures, size_t printers)
 {
-    struct site_row *row = MAP_FIND(&tables->sites, site);
-    if (!row)
+    if (site >= tables->sites.count || !tables->sites.items[site].launches)
         return;
+    struct site_row *row = &tables->sites.items[site];
     row->printf_bytes += figures->written;
     row->printf_shared |= figures->written && printers > 1;
     row->printf_unknown |= figures->unmeasured;
@@ -70,7 +73,7 @@ void tables_feed(struct process_tables *tables, const struct view *view,
 
 void tables_free(struct process_tables *tables)
 {
-    map_clear(&tables->sites);
+    ARRAY_FREE(&tables->sites);
 }
 
 static void merge_shapes(struct merged_row *merged, const struct site *site,
@@ -121,8 +124,9 @@ struct launch_table launch_table_of(const struct report *report)
 {
     struct map rows = {0};
     FOR_EACH (process, &report->processes)
-        MAP_FOR_EACH (struct site_row, row, &(*process)->tables.sites)
-            merge_row(&rows, &(*process)->view, row);
+        FOR_EACH (row, &(*process)->tables.sites)
+            if (row->launches)
+                merge_row(&rows, &(*process)->view, row);
     struct launch_table table = {0};
     MAP_FOR_EACH (struct merged_row, row, &rows) {
         text_add(&row->shapes, row->shape_count > SHAPES_KEPT ? " and other shapes" : "");

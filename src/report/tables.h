@@ -19,7 +19,7 @@ struct site_row {
 
 /* A zeroed one is empty. */
 struct process_tables {
-    struct map sites; /* site -> struct site_row */
+    ARRAY(struct site_row) sites; /* by id; 0 stands for any that the trace does not define */
     struct sync_event longest[SYNCS_KEPT];
 };
 

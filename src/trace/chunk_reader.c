@@ -1,6 +1,7 @@
 #include "trace/chunk_reader.h"
 
 #include "base/array.h"
+#include "base/rare.h"
 #include "trace/tickets.h"
 
 enum {
@@ -103,8 +104,8 @@ static bool is_unchanged(struct trace_input *input, const struct listed_chunk *l
     return now.lead.ticket == listed->start.lead.ticket;
 }
 
-static void open_chunk(struct chunk_reader *reader, struct trace_input *input,
-                       const struct listed_chunk *listed)
+RARE static void open_chunk(struct chunk_reader *reader, struct trace_input *input,
+                            const struct listed_chunk *listed)
 {
     size_t size = listed->start.header.used - sizeof listed->start.header;
     struct open_chunk chunk = {.bytes = alloc_resized(NULL, size),
@@ -119,7 +120,7 @@ static void open_chunk(struct chunk_reader *reader, struct trace_input *input,
     ARRAY_APPEND(&reader->open, chunk);
 }
 
-static void close_chunk(struct chunk_reader *reader, struct open_chunk *chunk)
+RARE static void close_chunk(struct chunk_reader *reader, struct open_chunk *chunk)
 {
     if (chunk->cursor.next < chunk->cursor.end)
         note_problem(reader, input_is_damaged,

@@ -32,7 +32,7 @@ RARE static void fold(struct queue *queue)
     map_clear(&seen);
 }
 
-void queue_add(struct queue *queue, const struct queued_work *work)
+struct queued_work *queue_add(struct queue *queue)
 {
     if (queue_length(queue) >= MOST_QUEUED &&
         queue_length(queue) > queue->left_by_folding * 3 / 2) {
@@ -41,7 +41,7 @@ void queue_add(struct queue *queue, const struct queued_work *work)
     }
     if (queue->work.count == queue->work.capacity && queue->first > queue->work.count / 4)
         drop_finished(queue);
-    ARRAY_APPEND(&queue->work, *work);
+    return ARRAY_EXTEND(&queue->work);
 }
 
 void queue_advance(struct queue *queue, uint64_t marker, uint64_t finished)

@@ -44,7 +44,8 @@ static inline size_t queue_length(const struct queue *queue)
     return queue->work.count - queue->first;
 }
 
-void queue_add(struct queue *queue, const struct queued_work *work);
+/* Returns the place for new work, which the caller fills. */
+struct queued_work *queue_add(struct queue *queue);
 void queue_advance(struct queue *queue, uint64_t marker, uint64_t finished);
 
 /* Frees its work, and keeps its progress. */

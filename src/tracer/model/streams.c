@@ -49,7 +49,7 @@ void stream_add_work(struct stream *stream, struct queued_work *queued, bool is_
         atomic_store_explicit(&stream->launches, stream->launches + 1, memory_order_release);
     }
     if (work->sequence)
-        queue_add(&stream->queue, queued);
+        *queue_add(&stream->queue) = *queued;
     stream->backlog += queued->weight;
     stream->unmarked++;
     if (++stream->unreported >= PROGRESS_INTERVAL)
