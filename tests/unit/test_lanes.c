@@ -258,12 +258,9 @@ int main(void)
     const struct CMUnitTest with_trace[] = {
         cmocka_unit_test(a_busy_lane_without_a_spare_does_not_fault_in_a_whole_chunk),
         cmocka_unit_test(chunks_grow_to_the_largest_but_kept_ones_stay_quick_to_fault_in),
+        cmocka_unit_test(chunks_are_smaller_while_many_threads_live),
         cmocka_unit_test(old_chunks_are_filled_whether_or_not_a_spare_is_ready),
     };
-    const struct CMUnitTest with_threads[] = {
-        cmocka_unit_test(chunks_are_smaller_while_many_threads_live),
-    };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
-    failed += cmocka_run_group_tests(with_threads, open_trace, remove_trace);
     return failed + cmocka_run_group_tests(with_trace, open_trace, remove_trace);
 }
