@@ -29,6 +29,11 @@ static inline void *array_make_room(void *items, size_t count, size_t *capacity,
 #define ARRAY_APPEND(array, ...)                                                                   \
     (ARRAY_MAKE_ROOM(array), (array)->items[(array)->count] = (__VA_ARGS__), (void)(array)->count++)
 
+/* Appends the filler until the array is at least this long. */
+#define ARRAY_PAD(array, length, ...)                                                              \
+    while ((array)->count < (length))                                                              \
+    ARRAY_APPEND(array, __VA_ARGS__)
+
 /* Gives a new last item, which holds nothing yet. */
 #define ARRAY_EXTEND(array) (ARRAY_MAKE_ROOM(array), &(array)->items[(array)->count++])
 

@@ -148,8 +148,7 @@ static struct scene scene_of(const struct activity *activity, const struct catal
 static void make_scenes(struct activity *activity, const struct diagnosis *diagnosis,
                         uint64_t after)
 {
-    while (activity->finding_places.count < diagnosis->findings.count)
-        ARRAY_APPEND(&activity->finding_places, activity->calls);
+    ARRAY_PAD(&activity->finding_places, diagnosis->findings.count, activity->calls);
     for (size_t next; (next = activity->scenes.count) < activity->finding_places.count;) {
         const struct finding *finding = diagnosis->findings.items[next];
         uint64_t before = activity->finding_places.items[next];

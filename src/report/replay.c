@@ -70,8 +70,7 @@ static void count_repeat(struct process *process, const struct work_event *work)
 {
     const struct catalog *catalog = &process->diagnosis.catalog;
     uint32_t stack = catalog_site(catalog, work->site)->stack;
-    while (process->repeats.count <= catalog->stacks.count)
-        ARRAY_APPEND(&process->repeats, 0);
+    ARRAY_PAD(&process->repeats, catalog->stacks.count + 1, 0);
     if (work->number && stack && stack < process->repeats.count)
         process->repeats.items[stack]++;
 }

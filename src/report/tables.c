@@ -12,8 +12,7 @@ static void add_launch(struct process_tables *tables, const struct view *view,
                        const struct work_event *work)
 {
     uint32_t site = work->site <= view->catalog->sites.count ? work->site : 0;
-    while (tables->sites.count <= site)
-        ARRAY_APPEND(&tables->sites, (struct site_row){0});
+    ARRAY_PAD(&tables->sites, (size_t)site + 1, (struct site_row){0});
     struct site_row *row = &tables->sites.items[site];
     row->launches++;
     if (row->shape_count > SHAPES_KEPT ||

@@ -152,8 +152,7 @@ static bool next_may_overlap(struct stream *stream, const struct details *detail
 
 static bool site_is_proven(struct thread *thread, uint32_t site)
 {
-    while (thread->site_runs.count <= site)
-        ARRAY_APPEND(&thread->site_runs, 0);
+    ARRAY_PAD(&thread->site_runs, (size_t)site + 1, 0);
     uint8_t *runs = &thread->site_runs.items[site];
     bool is_proven = *runs == PROVEN_AFTER;
     *runs += !is_proven;

@@ -64,8 +64,7 @@ static uint32_t *place_of_id(const struct site *site, struct digest key) NEEDS(l
     bare.stack = 0;
     uint32_t *shape = id_table_insert(&defined.shapes, digest_of(&bare, sizeof bare));
     *shape = *shape ? *shape : (uint32_t)defined.shapes.count;
-    while (defined.first_sites.count <= site->stack)
-        ARRAY_APPEND(&defined.first_sites, (struct first_site){0});
+    ARRAY_PAD(&defined.first_sites, (size_t)site->stack + 1, (struct first_site){0});
     struct first_site *first = &defined.first_sites.items[site->stack];
     first->shape = first->shape ? first->shape : *shape;
     return first->shape == *shape ? &first->id : id_table_insert(&defined.other_sites, key);

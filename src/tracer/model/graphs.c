@@ -115,8 +115,7 @@ static void replace(struct executable *executable, size_t index, struct nodes *f
         if (outer + outer->descendants >= old)
             outer->descendants += count - old_count;
     size_t later = nodes->list.count - index - old_count;
-    while (nodes->list.count < index + count + later)
-        ARRAY_APPEND(&nodes->list, (struct node){0});
+    ARRAY_PAD(&nodes->list, index + count + later, (struct node){0});
     old = nodes->list.items + index;
     memmove(old + count, old + old_count, later * sizeof *old);
     memcpy(old, fresh->list.items, count * sizeof *old);
