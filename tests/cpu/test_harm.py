@@ -3,6 +3,7 @@
 import itertools
 import os
 import shutil
+import signal
 import time
 
 import pytest
@@ -60,15 +61,33 @@ def test_exit_from_a_signal_handler(product, build_host, first, status):
     assert {run.status for run in runs} == {status}
 
 
+HANDLERS = {  # how each is installed, and what it does before it calls exit
+    "stays": ("signal(SIGUSR1, leave)", ""),
+    "puts back the default": ("signal(SIGUSR1, leave)", "signal(SIGUSR1, SIG_DFL)"),
+    "puts back an empty action": ("set(leave, 0)", "set(SIG_DFL, 0)"),
+    "ignores further signals": ("signal(SIGUSR1, leave)", "signal(SIGUSR1, SIG_IGN)"),
+    "runs once": ("set(leave, SA_RESETHAND)", ""),
+    "may nest": ("set(leave, SA_NODEFER)", ""),
+    "is strict C": ("sysv_signal(SIGUSR1, leave)", ""),
+    "is strict C and ignores": ("sysv_signal(SIGUSR1, leave)", "sysv_signal(SIGUSR1, SIG_IGN)"),
+}
+
+
 @pytest.mark.usefixtures("unsanitized")
-def test_exit_from_a_handler_that_interrupts_the_driver(product, build_host, standin):
+@pytest.mark.parametrize("name", HANDLERS)
+def test_exit_from_a_handler_that_interrupts_the_driver(product, build_host, standin, name):
+    # On Arm, the C library leaves part of an action to whatever was on the stack.
     source = """void gpu_lock(void);
-    static void leave(int number) { signal(number, SIG_DFL); exit(5); }
-    int main(void) { launch("a", 1, 1, 0); signal(SIGUSR1, leave); gpu_lock(); raise(SIGUSR1); }"""
-    host = build_host(source, "host.c", standin / "libcuda.so.1")
-    assert (
-        product.native(host, env=product.preloading(product.new_folder()), timeout=20).status == 5
-    )
+    __attribute__((noinline)) static void wipe(void) { char stack[4096]; explicit_bzero(stack, sizeof stack); }
+    static void set(void (*handler)(int), int flags) {
+        sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, NULL); }
+    static void leave(int number) { wipe(); %s; exit(5); }
+    int main(void) { launch("a", 1, 1, 0); wipe(); %s; gpu_lock(); raise(SIGUSR1); }"""
+    install, tidy_up = HANDLERS[name]
+    source = source % (tidy_up, install)
+    host = build_host(source, "host.c", "-Wl,-z,now", standin / "libcuda.so.1")
+    env = product.preloading(product.new_folder())
+    assert product.native(host, env=env, timeout=20).status == 5
 
 
 @pytest.mark.usefixtures("unsanitized")
@@ -92,6 +111,16 @@ def test_a_signal_handler_s_exit_still_waits_for_the_gpu(product, build_host):
         launch("spinner", 300, 1, 0); launch("faulty", 1, 1, 0); signal(SIGUSR1, leave); raise(SIGUSR1); }""")
     traced = product.traced(host, error_exitcode=7)
     assert (traced.status, traced.kinds, traced.process["complete"]) == (7, ["kernel-fault"], True)
+
+
+def test_a_hang_ends_a_signal_handler_s_wait_for_the_gpu(product, build_host):
+    host = build_host("""static void leave(int number) { exit(0); }
+    int main(void) { launch("spinner", 100000, 1, 0); signal(SIGUSR1, leave); raise(SIGUSR1); }""")
+    options = {"hang_timeout_s": 0.3, "on_hang": "kill", "exit_wait_s": 100}
+    outcome = product.native(
+        host, env=product.preloading(product.new_folder(), **options), timeout=20
+    )
+    assert (outcome.status, "error[kernel-hang]" in outcome.stderr) == (-signal.SIGKILL, True)
 
 
 def test_a_stalled_stderr_stops_no_launch_and_loses_no_finding(product, app):

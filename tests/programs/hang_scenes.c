@@ -1,6 +1,7 @@
 /* Each holds a stream for a little over a second. */
 #include "scene.h"
 
+#include <signal.h>
 #include <stdlib.h>
 
 enum {
@@ -119,12 +120,22 @@ static void synchronise_at_exit(void)
 }
 
 /* The program's own exit handler runs after the tracer has given up its wait. */
+static void leave(int number)
+{
+    (void)number;
+    exit(0); // NOLINT(bugprone-signal-handler): programs do this
+}
+
 SCENE(stuck_at_exit)
 {
     atexit(synchronise_at_exit);
     INNOCENT(a, 0);
     if (!WORD_IS("late-launch"))
         INNOCENT(a, 1500 * MS);
+    if (WORD_IS("from-handler")) {
+        signal(SIGUSR1, leave);
+        raise(SIGUSR1);
+    }
     exit(0);
 }
 

@@ -140,6 +140,8 @@ SCENES = [
     hang("host_function_in_graph", "cuLaunchHostFunc", options=HANG | ALL),
     hang("slow_host_function", "cuLaunchHostFunc", options=HANG | WRITE),
     hang("stuck_at_exit", "innocent", options=HANG | {"exit_wait_s": 0.1}),
+    hang("stuck_at_exit from-handler", "innocent"),
+    hang("stuck_at_exit from-handler", "innocent", options=HANG | {"exit_wait_s": 0.1}),
     hang("stuck_at_exit late-launch", "innocent", real=False),
     hang("stuck_behind free", "innocent"),
     hang("stuck_behind copy", "innocent"),

@@ -86,6 +86,11 @@ void guarded(void (*job)(void *), void *argument)
     errno = program_errno;
 }
 
+void guard_do_chores(void)
+{
+    hooks->after_job();
+}
+
 static void on_failed_allocation(void)
 {
     leave_job("the tracer ran out of memory");

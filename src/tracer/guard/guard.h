@@ -45,6 +45,9 @@ struct guard_hooks {
 };
 void guard_install(const struct guard_hooks *given);
 
+/* Does now what would be done after a long job. No lock may be held. */
+void guard_do_chores(void);
+
 /* Stops all tracing at once, and takes no lock. */
 void guard_close(void);
 

@@ -22,8 +22,19 @@ static bool is_a_crash(int number)
            number == SIGABRT;
 }
 
-/* A handler runs with its own signal blocked, unless it has asked not to. One that has put back the
- * default action still leaves its restorer behind. */
+/* A handler may have changed its own action since it began. On x86-64 the C library adds a flag to
+ * every action that it sets. On Arm, one that was reset can look as if it had never been set. */
+static bool may_have_had_handler(const struct sigaction *action)
+{
+#ifdef __x86_64__
+    return action->sa_flags || (action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN);
+#else
+    (void)action;
+    return true;
+#endif
+}
+
+/* A handler runs with its own signal blocked, unless it has asked not to. */
 static bool may_be_in_signal_handler(void)
 {
     const struct thread *thread = thread_if_known();
@@ -32,10 +43,8 @@ static bool may_be_in_signal_handler(void)
     for (int number = 1; number < NSIG; number++) {
         struct sigaction action = {0};
         sigaction(number, NULL, &action);
-        bool was_handled =
-            action.sa_handler != SIG_IGN && (action.sa_handler != SIG_DFL || action.sa_restorer);
-        if (was_handled && (sigismember(&blocked, number) == 1 ||
-                            ((action.sa_flags & SA_NODEFER) && !is_a_crash(number))))
+        if ((sigismember(&blocked, number) == 1 && may_have_had_handler(&action)) ||
+            ((action.sa_flags & SA_NODEFER) && !is_a_crash(number)))
             return true;
     }
     return thread && thread->current.api;
@@ -55,14 +64,13 @@ void exit_step(void (*job)(void *), void *argument)
     } else if (inside_tracer() || !watcher_do(job, argument)) {
         was_cut_short = true;
         guard_close();
-        log_output_write("launchtrace: note: a signal handler called exit in the middle of a call, "
-                         "so the last launches were not checked\n");
+        log_output_write("launchtrace: note: a signal handler seems to have called exit in the "
+                         "middle of a call, so the last launches were not checked\n");
     }
 }
 
-static void wait_at_exit(void *unused)
+static void wait_at_exit(void *exiting_thread)
 {
-    (void)unused;
     /* However often the wait is armed, all of them share one deadline. */
     static uint64_t deadline, waited_through;
     bool has_news = !deadline || journal_last_sequence() > waited_through;
@@ -71,7 +79,7 @@ static void wait_at_exit(void *unused)
         return;
     if (!deadline) {
         deadline = journal_time() + tracer_options.exit_wait;
-        watcher_leave_cuda_alone();
+        watcher_leave_cuda_alone(exiting_thread ? exiting_thread : thread_self());
         heartbeat_check();
     }
     printf_record_exit_wait(EXIT_WAIT_BEGINS);
@@ -89,8 +97,10 @@ static void wait_at_exit(void *unused)
 
 static void on_exit_of_program(void)
 {
+    /* One that was interrupted in a call never leaves it, and would seem to wait for the GPU. */
+    struct thread *thread = thread_if_known();
     if (tracer_state == TRACER_TRACING)
-        exit_step(wait_at_exit, NULL);
+        exit_step(wait_at_exit, thread && !thread->current.api ? thread : NULL);
     has_waited_at_exit = true;
 }
 

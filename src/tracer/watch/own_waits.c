@@ -7,6 +7,7 @@
 #include "tracer/model/context_use.h"
 #include "tracer/model/stream_table.h"
 #include "tracer/watch/faults.h"
+#include "tracer/watch/watcher.h"
 
 #include <unistd.h>
 
@@ -105,6 +106,7 @@ static CUresult poll_context(struct polling *polling)
             result = CUDA_ERROR_NOT_READY;
         if (result != CUDA_ERROR_NOT_READY || journal_time() >= polling->deadline)
             break;
+        watcher_keep_watch();
         usleep(POLL_US);
     }
     /* This returns at once, and makes the driver print what the kernels printed. */

@@ -25,6 +25,7 @@ static _Atomic bool is_running, may_call_cuda = true, is_calling_cuda, exit_is_w
 static void (*_Atomic errand)(void *);
 static void *errand_argument;
 static const struct thread *_Atomic exiting_thread;
+static uint64_t next_look;
 
 /* Markers also stop at a fault. */
 static void look_for_fault(struct context *context)
@@ -74,6 +75,7 @@ static void look(void *unused)
     is_calling_cuda = false;
     if (tracer_state == TRACER_TRACING && tracer_options.hang_timeout && can_see_progress)
         look_for_hangs();
+    next_look = journal_time() + INTERVAL_NS;
 }
 
 /* The analyst runs as the job ends. */
@@ -87,7 +89,7 @@ static void *watch(void *unused)
 {
     pthread_setname_np(pthread_self(), "launchtrace");
     mark_background_thread();
-    uint64_t next_look = journal_time() + INTERVAL_NS;
+    next_look = journal_time() + INTERVAL_NS;
     while (journal_wait(next_look), tracer_state == TRACER_TRACING) {
         void (*job)(void *) = errand;
         if (job) {
@@ -95,7 +97,6 @@ static void *watch(void *unused)
             errand = NULL;
         } else if (journal_time() >= next_look) {
             guarded(look, NULL);
-            next_look = journal_time() + INTERVAL_NS;
         }
         guarded(tend, NULL);
     }
@@ -121,15 +122,24 @@ bool watcher_is_running(void)
     return is_running && tracer_state == TRACER_TRACING;
 }
 
+void watcher_keep_watch(void)
+{
+    if (!is_running || !pthread_equal(pthread_self(), watcher) || journal_time() < next_look)
+        return;
+    look(NULL);
+    tend(NULL);
+    guard_do_chores();
+}
+
 static void wait_until_out_of_cuda(void)
 {
     for (int step = 0; is_calling_cuda && step < STEPS_UNTIL_STUCK; step++)
         usleep(STEP_US);
 }
 
-void watcher_leave_cuda_alone(void)
+void watcher_leave_cuda_alone(const struct thread *exiting)
 {
-    exiting_thread = thread_self();
+    exiting_thread = exiting;
     may_call_cuda = false;
     wait_until_out_of_cuda();
 }
