@@ -119,13 +119,13 @@ static void synchronise_at_exit(void)
     TRY(cuCtxSynchronize());
 }
 
-/* The program's own exit handler runs after the tracer has given up its wait. */
 static void leave(int number)
 {
     (void)number;
     exit(0); // NOLINT(bugprone-signal-handler): programs do this
 }
 
+/* The program's own exit handler runs after the tracer has given up its wait. */
 SCENE(stuck_at_exit)
 {
     atexit(synchronise_at_exit);
