@@ -71,6 +71,11 @@ void mark_background_thread(void)
     is_background = true;
 }
 
+bool is_background_thread(void)
+{
+    return is_background;
+}
+
 /* Linux has the first call since 5.9, and containers forbid the second. */
 static void *run_task_unshared(void *task)
 {

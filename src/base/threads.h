@@ -33,6 +33,7 @@ bool start_quiet_thread(pthread_t *thread, void *(*run)(void *), void *argument)
 
 /* Says that this thread runs while the program does anything at all, and not inside its calls. */
 void mark_background_thread(void);
+bool is_background_thread(void);
 
 /* For a job that opens descriptors and closes them again. The program may close any descriptor at
  * any time and reuse the number, so for a background thread the job runs on a further one, which

@@ -47,6 +47,33 @@ def test_fork_handler(product, build_host, name, way):
     assert (outcome.status, product.report_json(traces)["findings"]) == (0, [])
 
 
+SLOW_ALLOCATOR = """void *__libc_malloc(size_t);
+    static _Atomic int is_armed, is_locked;
+    void *malloc(size_t size) {
+        if (is_armed && syscall(SYS_gettid) != getpid()) { is_armed = 0; is_locked = 1; usleep(20000); is_locked = 0; }
+        return __libc_malloc(size); }"""
+FORK_MOMENTS = {
+    "as it starts": 'is_armed = 1; launch("a", 1, 1, 0);',
+    "as it is about to start": 'is_armed = 1; launch("a", 1, 1, 0); tries = 0;',
+    "later": 'launch("a", 1, 1, 0); usleep(100000); is_armed = 1; launch("b", 1, 1, 0);',
+}
+
+
+@pytest.mark.usefixtures("unsanitized")
+@pytest.mark.parametrize("moment", FORK_MOMENTS)
+def test_a_fork_while_the_tracer_s_thread_allocates(product, build_host, moment):
+    """An allocator without fork handlers, like AddressSanitizer's, would stay locked in the child."""
+    host = build_host(
+        SLOW_ALLOCATOR
+        + """int main(void) {
+            int tries = 10000; MOMENT
+            while (is_armed && tries--) usleep(1000);
+            if (!fork()) { dprintf(1, "armed %d, locked %d", is_armed, is_locked); _exit(0); }
+            wait(NULL); }""".replace("MOMENT", FORK_MOMENTS[moment])
+    )
+    assert product.traced(host, log="findings").stdout == "armed 0, locked 0"
+
+
 @pytest.mark.usefixtures("unsanitized")  # a sanitizer's runtime is not safe in a signal handler
 @pytest.mark.parametrize(("first", "status"), [('launch("big", 1, 2048, 0)', 7), ("0", 0)])
 def test_exit_from_a_signal_handler(product, build_host, first, status):

@@ -23,7 +23,7 @@ enum {
 struct lock setup_lock = LOCK(RANK_SETUP), subscription_lock = LOCK(RANK_SUBSCRIPTION),
             fault_lock = LOCK(RANK_FAULT);
 
-static _Atomic int loader_users, forks;
+static _Atomic int fork_holds, forks;
 static _Atomic bool fork_is_overdue, retired;
 static void (*leave)(const char *reason);
 
@@ -150,23 +150,36 @@ UNCHECKED void lock_release(struct lock *lock)
         pthread_mutex_unlock(&lock->mutex);
 }
 
-void loader_walk_begins(void)
+void forks_hold(void)
 {
-    loader_users++;
+    fork_holds++;
     for (int step = 0; forks && !own.is_forking && !fork_is_overdue; step++) {
-        loader_users--;
+        fork_holds--;
         usleep(FORK_STEP_US);
         if (step == FORK_STEPS)
             fork_is_overdue = true;
-        loader_users++;
+        fork_holds++;
     }
+}
+
+void forks_release(void)
+{
+    fork_holds--;
+}
+
+void loader_walk_begins(void)
+{
+    if (is_background_thread())
+        fork_holds++; /* any fork is already waiting for this thread */
+    else
+        forks_hold();
     own.walks_loader = true;
 }
 
 void loader_walk_ends(void)
 {
     own.walks_loader = false;
-    loader_users--;
+    forks_release();
 }
 
 UNCHECKED void locks_release_all_but(unsigned kept)
@@ -198,7 +211,7 @@ void locks_before_fork(void)
 {
     own.is_forking = true;
     forks++;
-    for (int step = 0; step < FORK_STEPS && loader_users > own.walks_loader; step++)
+    for (int step = 0; step < FORK_STEPS && fork_holds > own.walks_loader; step++)
         usleep(FORK_STEP_US);
 }
 
@@ -212,5 +225,5 @@ void locks_after_fork(bool in_child)
     setup_lock.mutex = subscription_lock.mutex = fault_lock.mutex =
         (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     forks = 0;
-    loader_users = own.walks_loader;
+    fork_holds = own.walks_loader;
 }

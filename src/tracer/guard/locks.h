@@ -60,9 +60,13 @@ extern struct lock subscription_lock;
 /* Held while a fault is recorded, so that no other thread ends the process before the finding. */
 extern struct lock fault_lock;
 
-/* Around a walk of the loader's list. fork waits for it, since glibc would leave the loader locked
- * in the child. Neither side waits for long: the program's fork handlers may hold locks that the
- * other side needs. */
+/* fork waits between these two, which different threads may call. Neither side waits for long: the
+ * program's fork handlers may hold locks that the other side needs. */
+void forks_hold(void);
+void forks_release(void);
+
+/* Around a walk of the loader's list. It holds forks, since glibc would leave the loader locked in
+ * the child. */
 void loader_walk_begins(void);
 void loader_walk_ends(void);
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/threads.h"
+#include "tracer/guard/locks.h"
 #include "tracer/journal/definitions.h"
 #include "tracer/model/context_use.h"
 #include "tracer/model/stream_table.h"
@@ -85,12 +86,21 @@ static void tend(void *unused)
     journal_tend();
 }
 
+/* The program may fork only while this thread sleeps. An allocator without fork handlers, such as
+ * AddressSanitizer's, would otherwise stay locked in the child. */
+static void sleep_until_needed(void)
+{
+    forks_release();
+    journal_wait(next_look);
+    forks_hold();
+}
+
 static void *watch(void *unused)
 {
     pthread_setname_np(pthread_self(), "launchtrace");
     mark_background_thread();
     next_look = journal_time() + INTERVAL_NS;
-    while (journal_wait(next_look), tracer_state == TRACER_TRACING) {
+    while (sleep_until_needed(), tracer_state == TRACER_TRACING) {
         void (*job)(void *) = errand;
         if (job) {
             guarded(job, errand_argument);
@@ -101,6 +111,7 @@ static void *watch(void *unused)
         guarded(tend, NULL);
     }
     is_running = false;
+    forks_release();
     return unused;
 }
 
@@ -109,12 +120,15 @@ void watcher_start(void)
     static _Atomic bool was_started;
     if (atomic_exchange(&was_started, true))
         return;
+    forks_hold(); /* for the new thread, which allocates before it runs any code of ours */
     if (start_quiet_thread(&watcher, watch, NULL)) {
         pthread_detach(watcher);
         is_running = true;
-    } else if (tracer_options.hang_timeout) {
-        record_not_traced("hangs cannot be watched, because no thread could be started", NULL);
+        return;
     }
+    forks_release();
+    if (tracer_options.hang_timeout)
+        record_not_traced("hangs cannot be watched, because no thread could be started", NULL);
 }
 
 bool watcher_is_running(void)
