@@ -4,8 +4,10 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +16,7 @@ from support.emulation import emulated
 
 ROOT = Path(__file__).resolve().parents[2]
 HEADLINE = re.compile(r"^launchtrace: (?:error|warning)\[.*", re.MULTILINE)
+MOST_DESCRIBED = 4  # processes of a command that hangs
 
 
 def line_of(path, text):
@@ -26,6 +29,14 @@ def place(stack):
     """The file name and line of a stack's innermost frame of the user's own."""
     frame = next(frame for frame in stack if frame["own"])
     return Path(frame["file"]).name, frame["line"]
+
+
+def with_descendants(pid):
+    children = []
+    with suppress(OSError):
+        for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+            children += listing.read_text().split()
+    return [pid, *(each for child in children for each in with_descendants(int(child)))]
 
 
 def describe_threads(pid):
@@ -108,8 +119,11 @@ class Product:
             try:
                 stdout, stderr = process.communicate(typed, timeout)
             except subprocess.TimeoutExpired:
-                threads = describe_threads(process.pid)
-                process.kill()
+                family = with_descendants(process.pid)
+                threads = "\n".join(map(describe_threads, family[:MOST_DESCRIBED]))
+                for pid in family:
+                    with suppress(ProcessLookupError):
+                        os.kill(pid, signal.SIGKILL)
                 raise AssertionError(f"{command} hangs:\n{threads}") from None
         return Outcome(self, process.returncode, stdout, stderr)
 
