@@ -144,6 +144,12 @@ static void after_fork(void)
         tracer->after_fork();
 }
 
+static void in_forked_child(void)
+{
+    label_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    after_fork();
+}
+
 __attribute__((constructor)) static void start(void)
 {
     if (first_process || !environ)
@@ -162,7 +168,7 @@ __attribute__((constructor)) static void start(void)
         turn_pools_off_for_checks();
         on_exit(finish, NULL);
         /* Being the first, these run closest to the fork, with the program's own outside them. */
-        pthread_atfork(before_fork, after_fork, after_fork);
+        pthread_atfork(before_fork, after_fork, in_forked_child);
     }
     errno = program_errno;
 }
@@ -189,8 +195,9 @@ void launchtrace_label_v1(const char *label)
     pthread_mutex_lock(&label_lock);
     const struct tracer_hooks *hooks = tracer;
     if (!hooks) {
-        free(state.label);
+        char *earlier = state.label; /* freed last, since another thread may fork at any point */
         state.label = label ? strdup(label) : NULL;
+        free(earlier);
     }
     pthread_mutex_unlock(&label_lock);
     if (hooks)

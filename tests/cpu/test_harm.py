@@ -7,6 +7,7 @@ import signal
 import time
 
 import pytest
+from support.product import ROOT
 from support.scenes import check_profiler
 
 FORKS = """static void forks(int count) {
@@ -45,6 +46,48 @@ def test_fork_handler(product, build_host, name, way):
     env = product.preloading(traces) if way == "preloaded" else injected(product, traces)
     outcome = product.native(build_host(FORKS + FORK_HANDLERS[name]), env=env, timeout=60)
     assert (outcome.status, product.report_json(traces)["findings"]) == (0, [])
+
+
+def fork_during_calls(product, build_host, definitions):
+    """One thread is always in `call`, and each child makes it too."""
+    source = """
+        static void *go(void *unused) { for (;;) call(); }
+        int main(void) {
+            prepare(); pthread_create(&(pthread_t){0}, NULL, go, NULL);
+            for (int i = 0, status; i < 300; i++) {
+                if (!fork()) { alarm(10); call(); _exit(0); }
+                if (wait(&status) < 0 || status) _exit(9);
+            }
+            _exit(0); }"""
+    host = build_host(definitions + source, "host.c", f"-I{ROOT}/include")
+    return product.native(host, env={"LD_PRELOAD": product.preload})
+
+
+@pytest.mark.usefixtures("unsanitized")
+def test_a_fork_while_another_thread_sets_a_label(product, build_host):
+    definitions = """#include <launchtrace.h>
+        static void prepare(void) {}
+        static void call(void) { launchtrace_label("a"); }"""
+    assert fork_during_calls(product, build_host, definitions).status == 0
+
+
+@pytest.mark.usefixtures("unsanitized")
+def test_a_fork_while_another_thread_destroys_graphs_after_giving_up(product, build_host):
+    definitions = """void *__libc_calloc(size_t, size_t), *executable;
+        static int refuses;
+        void *calloc(size_t count, size_t size) {
+            Dl_info from;
+            int is_tracer = refuses && dladdr(__builtin_return_address(0), &from) && strstr(from.dli_fname, "liblaunchtrace");
+            return is_tracer ? NULL : __libc_calloc(count, size); }
+        #define DRIVER(name) ((int (*)())dlsym(RTLD_DEFAULT, name))
+        static int (*destroy)();
+        static void prepare(void) {
+            void *graph; launch("a", 1, 1, 0); DRIVER("cuGraphCreate")(&graph, 0);
+            refuses = 1; DRIVER("cuGraphInstantiateWithFlags")(&executable, graph, 0L); refuses = 0;
+            destroy = DRIVER("cuGraphExecDestroy"); }
+        static void call(void) { destroy(executable); }"""
+    outcome = fork_during_calls(product, build_host, definitions)
+    assert (outcome.status, "ran out of memory" in outcome.stderr) == (0, True)
 
 
 SLOW_ALLOCATOR = """void *__libc_malloc(size_t);

@@ -19,6 +19,11 @@ void fork_remember_initialisation(void)
     initialising_process = (uint32_t)getpid();
 }
 
+bool is_forked_child(void)
+{
+    return (uint32_t)getpid() != initialising_process;
+}
+
 void fork_observe_call(const struct traced_api *api, bool has_returned, int error)
 {
     static _Thread_local bool inside_runtime;

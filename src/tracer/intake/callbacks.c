@@ -259,7 +259,8 @@ static bool outlasts_tracing(const struct traced_api *api)
 
 RARE static void after_tracing(const struct traced_api *api, const CUpti_CallbackData *data)
 {
-    if (!outlasts_tracing(api))
+    /* A child's calls fail anyway, and it may have inherited a lock that these handlers take. */
+    if (!outlasts_tracing(api) || is_forked_child())
         return;
     struct cuda_call call;
     decode(&call, api, data);
