@@ -94,7 +94,13 @@ SLOW_ALLOCATOR = """void *__libc_malloc(size_t);
     static _Atomic int is_armed, is_locked;
     void *malloc(size_t size) {
         if (is_armed && syscall(SYS_gettid) != getpid()) { is_armed = 0; is_locked = 1; usleep(20000); is_locked = 0; }
-        return __libc_malloc(size); }"""
+        return __libc_malloc(size); }
+    static void *(*routine)(void *), *volatile thread_memory;
+    static void *begin(void *argument) { thread_memory = malloc(1); return routine(argument); }
+    int pthread_create(pthread_t *thread, const pthread_attr_t *how, void *(*run)(void *), void *argument) {
+        int (*create)() = dlsym(RTLD_NEXT, "pthread_create");
+        int is_first = !routine && (routine = run);
+        return create(thread, how, is_first ? begin : run, argument); }"""
 FORK_MOMENTS = {
     "as it starts": 'is_armed = 1; launch("a", 1, 1, 0);',
     "as it is about to start": 'is_armed = 1; launch("a", 1, 1, 0); tries = 0;',

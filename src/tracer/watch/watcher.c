@@ -120,7 +120,7 @@ void watcher_start(void)
     static _Atomic bool was_started;
     if (atomic_exchange(&was_started, true))
         return;
-    forks_hold(); /* for the new thread, which allocates before it runs any code of ours */
+    forks_hold(); /* for the new thread, which may allocate before it runs any code of ours */
     if (start_quiet_thread(&watcher, watch, NULL)) {
         pthread_detach(watcher);
         is_running = true;
