@@ -7,6 +7,7 @@ import signal
 import time
 
 import pytest
+from support.allocator import REFUSING_ALLOCATOR
 from support.product import ROOT
 from support.scenes import check_profiler
 
@@ -73,20 +74,15 @@ def test_a_fork_while_another_thread_sets_a_label(product, build_host):
 
 @pytest.mark.usefixtures("unsanitized")
 def test_a_fork_while_another_thread_destroys_graphs_after_giving_up(product, build_host):
-    definitions = """void *__libc_calloc(size_t, size_t), *executable;
-        static int refuses;
-        void *calloc(size_t count, size_t size) {
-            Dl_info from;
-            int is_tracer = refuses && dladdr(__builtin_return_address(0), &from) && strstr(from.dli_fname, "liblaunchtrace");
-            return is_tracer ? NULL : __libc_calloc(count, size); }
+    definitions = """static void *executable;
         #define DRIVER(name) ((int (*)())dlsym(RTLD_DEFAULT, name))
         static int (*destroy)();
         static void prepare(void) {
             void *graph; launch("a", 1, 1, 0); DRIVER("cuGraphCreate")(&graph, 0);
-            refuses = 1; DRIVER("cuGraphInstantiateWithFlags")(&executable, graph, 0L); refuses = 0;
+            allowed = 0; DRIVER("cuGraphInstantiateWithFlags")(&executable, graph, 0L);
             destroy = DRIVER("cuGraphExecDestroy"); }
         static void call(void) { destroy(executable); }"""
-    outcome = fork_during_calls(product, build_host, definitions)
+    outcome = fork_during_calls(product, build_host, REFUSING_ALLOCATOR + definitions)
     assert (outcome.status, "ran out of memory" in outcome.stderr) == (0, True)
 
 

@@ -7,6 +7,7 @@ import struct
 import time
 
 import pytest
+from support.allocator import REFUSING_ALLOCATOR
 from support.product import ROOT
 
 GOES_ON = 'for (int i = 0; i < 30000; i++) launch("a", 1, 1, 0); printf("%d", synchronise());'
@@ -59,15 +60,8 @@ def test_a_full_or_read_only_disk(product, build_host, mount_options, cause):
 def test_running_out_of_memory_at_any_point(product, build_host):
     """The host's allocator refuses the tracer from its Nth request on."""
     host = build_host(
-        """extern void *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t);
-        static _Atomic long allowed = 1L << 40;
-        static int refuses(void *caller) {
-            Dl_info from;
-            return dladdr(caller, &from) && strstr(from.dli_fname, "liblaunchtrace.so") && allowed-- <= 0;
-        }
-        void *calloc(size_t n, size_t size) { return refuses(__builtin_return_address(0)) ? NULL : __libc_calloc(n, size); }
-        void *realloc(void *old, size_t size) { return refuses(__builtin_return_address(0)) ? NULL : __libc_realloc(old, size); }
-        int main(int count, char **words) {
+        REFUSING_ALLOCATOR
+        + """int main(int count, char **words) {
             allowed = atol(words[1]);
             launch("printer", 1, 1, 0); launch("b", 1, 2000, 1); printf("%d", synchronise()); }""",
         "host.c",

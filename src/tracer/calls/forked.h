@@ -7,6 +7,7 @@
 
 /* From inside cuInit. */
 void fork_remember_initialisation(void);
+
 bool is_forked_child(void);
 
 /* For each entry to a call, and each return, in the child. */

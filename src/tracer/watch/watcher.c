@@ -138,7 +138,7 @@ bool watcher_is_running(void)
 
 void watcher_keep_watch(void)
 {
-    if (!is_running || !pthread_equal(pthread_self(), watcher) || journal_time() < next_look)
+    if (!is_background_thread() || journal_time() < next_look)
         return;
     look(NULL);
     tend(NULL);
