@@ -92,14 +92,24 @@ static void search_file(int file, struct exit_facts *facts)
     }
 }
 
+/* The driver holds kernels of its own, and tools link it only to ask about the GPU. The C library
+ * has none, and to read its files would slow every process's exit. */
+static bool is_of_the_system(const char *path)
+{
+    static const char STARTS[][12] = {"libcuda.so", "libnvidia-", "libc.so.", "libdl.so.",
+                                      "ld-linux-"};
+    for (size_t i = 0; i < sizeof STARTS / sizeof *STARTS; i++)
+        if (strncmp(strrchr(path, '/') + 1, STARTS[i], strlen(STARTS[i])) == 0)
+            return true;
+    return false;
+}
+
 static int search_module(struct dl_phdr_info *module, size_t size, void *data)
 {
     (void)size;
     struct search *search = data;
     const char *path = module->dlpi_name[0] ? module->dlpi_name : "/proc/self/exe";
-    /* The driver holds kernels of its own, and tools link it only to ask about the GPU. */
-    bool is_driver = strstr(path, "/libcuda.so") || strstr(path, "/libnvidia-");
-    int file = is_driver || !strchr(path, '/') ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+    int file = !strchr(path, '/') || is_of_the_system(path) ? -1 : open(path, O_RDONLY | O_CLOEXEC);
     if (file >= 0) {
         search_file(file, search->facts);
         close(file);

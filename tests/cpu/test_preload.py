@@ -73,16 +73,30 @@ def reads_in(run):
 @pytest.mark.skipif(not Path("/proc/self/io").exists(), reason="needs /proc/self/io")
 def test_a_program_without_cuda_pays_few_reads(product):
     traced = reads_in(lambda: product.traced("true"))
-    assert 0 < traced - reads_in(lambda: product.native("true")) < 40
+    assert 0 < traced - reads_in(lambda: product.native("true")) < 12
+
+
+def kernels_in(section):
+    ptx_9 = "{0xba55ed50, 0x00100001, 32, 0, 0x01010001, 32, 0, 0, 0, 0, 0x00090000, 90}"
+    return f'__attribute__((section("{section}"))) int in_{section[1:]}[] = {ptx_9};'
 
 
 @pytest.mark.parametrize("sections", [0, 400])
 def test_kernels_are_found_among_any_number_of_sections(product, build_host, sections):
     names = [*(f".other_{i}" for i in range(sections)), ".nv_fatbin"]
-    ptx_9 = "{0xba55ed50, 0x00100001, 32, 0, 0x01010001, 32, 0, 0, 0, 0, 0x00090000, 90}"
-    variables = [f'__attribute__((section("{n}"))) int in_{n[1:]}[] = {ptx_9};' for n in names]
-    host = build_host("\n".join([*variables, "int main(void) {}"]))
+    host = build_host("\n".join([*map(kernels_in, names), "int main(void) {}"]))
     assert "built with CUDA 13" in product.traced(host, env={"STANDIN": "old-driver"}).stderr
+
+
+@pytest.mark.parametrize(
+    ("library", "counts"),
+    [("libnvidia-work/libmine.c", True), ("libc.so.d/libmine.c", True), ("libnvidia-ml.c", False)],
+)
+def test_a_system_library_is_known_by_its_own_name(product, build_host, library, counts):
+    linked = build_host(kernels_in(".nv_fatbin"), library, "-shared", "-fPIC")
+    host = build_host("int main(void) {}", "host.c", "-Wl,--no-as-needed", linked)
+    traced = product.traced(host, env={"STANDIN": "old-driver"})
+    assert ("built with CUDA 13" in traced.stderr) == counts
 
 
 def test_one_launch_among_hundreds_is_named(product, app):
