@@ -193,7 +193,8 @@ static const struct {
 
 bool diagnosis_feed(struct diagnosis *diagnosis, const struct event *event)
 {
-    if (!catalog_add(&diagnosis->catalog, event))
+    /* Nearly every event is work, which defines nothing. */
+    if (event->type != EVENT_WORK && !catalog_add(&diagnosis->catalog, event))
         return false;
     queues_feed(&diagnosis->queues, &diagnosis->catalog, event, diagnosis->label);
     if (RULES[event->type].always)

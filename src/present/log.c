@@ -1,5 +1,6 @@
 #include "present/log.h"
 
+#include "base/rare.h"
 #include "trace/errors.h"
 
 #include <inttypes.h>
@@ -25,10 +26,9 @@ static bool launches_chosen_kernel(const struct view *view, const struct site *s
            symbols_name_matches(view->symbols, view->options->kernel, mangled);
 }
 
-static bool site_passes_filter(const struct view *view, const struct site *site)
+RARE static bool runs_chosen_kernel(const struct view *view, const struct work_event *work)
 {
-    if (!view->options->kernel)
-        return true;
+    const struct site *site = catalog_site(view->catalog, work->site);
     struct graph_nodes nodes =
         catalog_graph_nodes(view->catalog, site->kind == WORK_GRAPH ? site->kernel : 0);
     bool passes = launches_chosen_kernel(view, site);
@@ -51,7 +51,7 @@ bool event_passes_filters(const struct view *view, const struct event *event)
     const struct work_event *work = work_in(event);
     if (work)
         return (stream < 0 || stream == work->stream) &&
-               site_passes_filter(view, catalog_site(view->catalog, work->site));
+               (!view->options->kernel || runs_chosen_kernel(view, work));
     const struct sync_event *sync = (const void *)event;
     return event->type != EVENT_SYNC ||
            (!view->options->kernel && (stream < 0 || !sync->stream || stream == sync->stream));

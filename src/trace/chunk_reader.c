@@ -178,7 +178,15 @@ static void conclude(struct chunk_reader *reader, struct trace_input *input)
 /* The routine events that outlast the horizon in one thread's chunk would lack those of others. */
 static struct open_chunk *next_to_give(struct chunk_reader *reader, struct trace_input *input)
 {
-    struct open_chunk *chunk;
+    struct open_chunk *chunk = reader->latest;
+    reader->latest = NULL;
+    if (chunk) {
+        uint64_t given = chunk->cursor.ticket;
+        cursor_advance(&chunk->cursor);
+        /* No other chunk can have a ticket in between. */
+        if (chunk->cursor.event && chunk->cursor.ticket == given + 1)
+            return chunk;
+    }
     while ((chunk = earliest_of_all(reader, input)) && !chunk->is_kept &&
            chunk->cursor.ticket <= reader->horizon.ticket)
         cursor_advance(&chunk->cursor);
@@ -187,9 +195,6 @@ static struct open_chunk *next_to_give(struct chunk_reader *reader, struct trace
 
 const struct event *chunk_reader_next(struct chunk_reader *reader, struct trace_input *input)
 {
-    if (reader->latest)
-        cursor_advance(&reader->latest->cursor);
-    reader->latest = NULL;
     struct open_chunk *chunk = next_to_give(reader, input);
     if (reader->must_tell_of_drop && (!chunk || chunk->cursor.ticket > reader->horizon.ticket)) {
         reader->must_tell_of_drop = false;
