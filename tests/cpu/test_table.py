@@ -20,7 +20,7 @@ def header(product, name):
 
 @pytest.mark.parametrize("domain", ["driver", "runtime"])
 def test_every_name_of_every_release_is_sorted(product, domain):
-    """A newer toolkit fails this. Give each of its new calls a row, or list it in api_names.c."""
+    """A newer toolkit fails this. Give each new call a row, or its place in api_names.c."""
     names = set((ROOT / f"tests/callback_names/{domain}.txt").read_text().split())
     names |= set(re.findall(r"CBID_([_a-z]\w+)\s*=", header(product, f"cupti_{domain}_cbid.h")))
     sorts = ask(product, domain, *names)

@@ -1,9 +1,10 @@
 #include "tracer/intake/api_names.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-/* A name that is a number stands in CUPTI's headers for a call that is not public. It is harmless
- * only if another release names it, and that call is. */
+/* Each list is in ASCII order. A name that is a number stands in CUPTI's headers for a call that is
+ * not public. It is harmless only if another release names it, and that call is. */
 
 /* clang-format off */
 static const char HARMLESS_IN_DRIVER[] = " "
@@ -342,21 +343,25 @@ static const char OPAQUE_IN_RUNTIME[] = " "
     "cuda531 cuda532 cuda545 cuda546 cuda547 cuda553 cuda559 cuda560 cuda561 cuda564 cuda566 ";
 /* clang-format on */
 
-static bool lists(const char *names, const char *name)
+/* Each byte of a list stands for the word that it is in, or that it ends. */
+static int compare_with_word(const void *name, const void *byte)
 {
-    size_t length = strlen(name);
-    for (const char *found = names + 1; length && (found = strstr(found, name)); found++)
-        if (found[-1] == ' ' && found[length] == ' ')
-            return true;
-    return false;
+    const char *word = byte;
+    while (word[-1] != ' ')
+        word--;
+    size_t length = strcspn(word, " ");
+    int order = strncmp(name, word, length);
+    return order ? order : ((const char *)name)[length] != '\0';
 }
+
+#define LISTS(names, name) bsearch(name, &(names)[1], sizeof(names) - 2, 1, compare_with_word)
 
 bool api_name_is_harmless(const char *name, bool is_runtime)
 {
-    return lists(is_runtime ? HARMLESS_IN_RUNTIME : HARMLESS_IN_DRIVER, name);
+    return is_runtime ? LISTS(HARMLESS_IN_RUNTIME, name) : LISTS(HARMLESS_IN_DRIVER, name);
 }
 
 bool api_name_is_opaque(const char *name, bool is_runtime)
 {
-    return lists(is_runtime ? OPAQUE_IN_RUNTIME : OPAQUE_IN_DRIVER, name);
+    return is_runtime ? LISTS(OPAQUE_IN_RUNTIME, name) : LISTS(OPAQUE_IN_DRIVER, name);
 }

@@ -10,6 +10,7 @@
 
 #include <cupti.h>
 #include <fnmatch.h>
+#include <limits.h>
 #include <string.h>
 
 struct row {
@@ -268,12 +269,24 @@ static void cut_at(char *name, const char *suffix)
         *found = '\0';
 }
 
+/* Start-up tries every glob on every name, and this rules most out far sooner than fnmatch. */
+static bool has_letters_of(const char *glob, const bool is_in_name[UCHAR_MAX + 1])
+{
+    while (*glob == '*' || is_in_name[(unsigned char)*glob])
+        glob++;
+    return !*glob || *glob == '[' || *glob == '?';
+}
+
 static void add_facts(struct traced_api *api, enum api_sort sort)
 {
+    bool is_in_name[UCHAR_MAX + 1] = {0};
+    for (const char *letter = api->name; *letter; letter++)
+        is_in_name[(unsigned char)*letter] = true;
     unsigned traits = 0;
     api->family = API_OTHER;
     for (size_t i = COUNT_OF(FACTS); i-- > 0;) {
-        if (fnmatch(FACTS[i].glob, api->name, 0) == 0) {
+        if (has_letters_of(FACTS[i].glob, is_in_name) &&
+            fnmatch(FACTS[i].glob, api->name, 0) == 0) {
             traits |= FACTS[i].traits;
             api->family = FACTS[i].family ? FACTS[i].family : api->family;
         }
@@ -300,11 +313,11 @@ enum api_sort api_describe(const char *cupti_name, bool is_runtime, struct trace
     cut_at(name, "_pt");
     if (is_runtime)
         cut_at(name, "_v");
-    const struct row *row = row_named(name);
-    enum api_sort sort = row                                      ? SORT_FOLLOWED
-                         : api_name_is_harmless(name, is_runtime) ? SORT_HARMLESS
-                         : api_name_is_opaque(name, is_runtime)   ? SORT_OPAQUE
-                                                                  : SORT_UNKNOWN;
+    enum api_sort sort = api_name_is_harmless(name, is_runtime) ? SORT_HARMLESS
+                         : api_name_is_opaque(name, is_runtime) ? SORT_OPAQUE
+                                                                : SORT_UNKNOWN;
+    const struct row *row = sort == SORT_UNKNOWN ? row_named(name) : NULL;
+    sort = row ? SORT_FOLLOWED : sort;
     cut_at(name, "_v");
     /* A runtime call is judged by the driver calls beneath it. */
     row = row ? row : sort == SORT_HARMLESS || is_runtime ? &HARMLESS : &OPAQUE;
